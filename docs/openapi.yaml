@@ -3397,6 +3397,9 @@ components:
         reported:
           $ref: '#/components/schemas/ReportedPrefix'
           description: 'Output only. In a get or a list: what the region that it is delegated to has last said of it.'
+        gatewayAssumed:
+          type: boolean
+          description: Output only. An import made it without being told the gateway. A later import may give another without update.
     ReportedPrefix:
       type: object
       description: ReportedPrefix is a region's account of a prefix that it was given, or of a subnet in one. Counts are decimal strings.
@@ -7109,6 +7112,9 @@ components:
         mac:
           type: string
           description: 'In place of owner: it is kept for whoever in the tenant allocates with this MAC. Not for a range.'
+        hostname:
+          type: string
+          description: The hostname that its allocation gets, if the request gives none. Not for a range.
         labels:
           type: object
           additionalProperties:
@@ -9487,7 +9493,7 @@ components:
           description: After its parent.
         subnet:
           $ref: '#/components/schemas/Subnet'
-          description: It needs cidr. Without a name, it gets one made of its CIDR.
+          description: It needs cidr, or else a name and a block to be carved from. Without a name, it gets one made of its CIDR.
         allocation:
           $ref: '#/components/schemas/Allocation'
           description: One more address for its owner and interface. With expireTime it is a lease. A floating one comes after its fixed address.
@@ -9514,7 +9520,7 @@ components:
           description: Only in the change log, and without what is measured.
         cooldown:
           $ref: '#/components/schemas/Allocation'
-          description: 'Only in the change log: an address that rests, and who held it last.'
+          description: An address that rests until expireTime, and who held it last. It comes after the allocations and reservations.
         restore:
           $ref: '#/components/schemas/Restore'
           description: Only in the change log.
@@ -9533,6 +9539,17 @@ components:
         delegationKey:
           type: string
           description: The key under which a subnet is delegated.
+        lastChosen:
+          type: string
+          description: 'Of a subnet: the address that its strategy chose last. It counts only for a subnet that the import creates.'
+        quarantineEndTime:
+          type: string
+          format: date-time
+          description: 'Of a cooldown: until then not even its last holder gets the address.'
+        inUseEndTime:
+          type: string
+          format: date-time
+          description: 'Of a cooldown: until then the machine with its MAC may still be using the address.'
     ExportRequest:
       type: object
       description: ExportRequest asks for a tenant's plan and holdings.
@@ -9601,6 +9618,9 @@ components:
         prepared:
           type: string
           description: 'In place of records: write those that the call of a dry run which returned this would create or update. All other fields are as they were in that call, but for dryRun, rehearsal and more. On REHEARSAL_LOST, send those records instead.'
+        whole:
+          type: boolean
+          description: These are all the records of the import. They are then written as one transaction, under one revision, if they fit in one.
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'

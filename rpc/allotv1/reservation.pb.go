@@ -35,6 +35,8 @@ type Reservation struct {
 	Interface string `protobuf:"bytes,4,opt,name=interface,proto3" json:"interface,omitempty"`
 	// In place of owner: it is kept for whoever in the tenant allocates with this MAC. Not for a range.
 	Mac string `protobuf:"bytes,5,opt,name=mac,proto3" json:"mac,omitempty"`
+	// The hostname that its allocation gets, if the request gives none. Not for a range.
+	Hostname string `protobuf:"bytes,70,opt,name=hostname,proto3" json:"hostname,omitempty"`
 	// Keys and values of your own.
 	Labels map[string]string `protobuf:"bytes,6,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Output only. In a get, or a list with inheritLabels: the labels that it has from its subnet, network and blocks, by key.
@@ -116,6 +118,13 @@ func (x *Reservation) GetInterface() string {
 func (x *Reservation) GetMac() string {
 	if x != nil {
 		return x.Mac
+	}
+	return ""
+}
+
+func (x *Reservation) GetHostname() string {
+	if x != nil {
+		return x.Hostname
 	}
 	return ""
 }
@@ -864,13 +873,14 @@ var File_allot_v1_reservation_proto protoreflect.FileDescriptor
 
 const file_allot_v1_reservation_proto_rawDesc = "" +
 	"\n" +
-	"\x1aallot/v1/reservation.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa2\x05\n" +
+	"\x1aallot/v1/reservation.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbe\x05\n" +
 	"\vReservation\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x1c\n" +
 	"\x06subnet\x18\x02 \x01(\tB\x04ȝ$\x01R\x06subnet\x12\x14\n" +
 	"\x05owner\x18\x03 \x01(\tR\x05owner\x12\x1c\n" +
 	"\tinterface\x18\x04 \x01(\tR\tinterface\x12\x10\n" +
-	"\x03mac\x18\x05 \x01(\tR\x03mac\x129\n" +
+	"\x03mac\x18\x05 \x01(\tR\x03mac\x12\x1a\n" +
+	"\bhostname\x18F \x01(\tR\bhostname\x129\n" +
 	"\x06labels\x18\x06 \x03(\v2!.allot.v1.Reservation.LabelsEntryR\x06labels\x12[\n" +
 	"\x10inherited_labels\x18] \x03(\v2*.allot.v1.Reservation.InheritedLabelsEntryB\x04ȝ$\x01R\x0finheritedLabels\x12 \n" +
 	"\vdescription\x182 \x01(\tR\vdescription\x12\x1c\n" +

@@ -100,9 +100,11 @@ type Subnet struct {
 	// Its network's growth rule made it, and gives it back when it stays empty. Set it to false to keep the subnet.
 	Grown bool `protobuf:"varint,70,opt,name=grown,proto3" json:"grown,omitempty"`
 	// Output only. In a get or a list: what the region that it is delegated to has last said of it.
-	Reported      *ReportedPrefix `protobuf:"bytes,71,opt,name=reported,proto3" json:"reported,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Reported *ReportedPrefix `protobuf:"bytes,71,opt,name=reported,proto3" json:"reported,omitempty"`
+	// Output only. An import made it without being told the gateway. A later import may give another without update.
+	GatewayAssumed bool `protobuf:"varint,72,opt,name=gateway_assumed,json=gatewayAssumed,proto3" json:"gateway_assumed,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Subnet) Reset() {
@@ -364,6 +366,13 @@ func (x *Subnet) GetReported() *ReportedPrefix {
 		return x.Reported
 	}
 	return nil
+}
+
+func (x *Subnet) GetGatewayAssumed() bool {
+	if x != nil {
+		return x.GatewayAssumed
+	}
+	return false
 }
 
 // ReportedPrefix is a region's account of a prefix that it was given, or of a subnet in one. Counts are decimal strings.
@@ -1830,7 +1839,7 @@ var File_allot_v1_subnet_proto protoreflect.FileDescriptor
 
 const file_allot_v1_subnet_proto_rawDesc = "" +
 	"\n" +
-	"\x15allot/v1/subnet.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x83\v\n" +
+	"\x15allot/v1/subnet.proto\x12\ballot.v1\x1a\x15allot/v1/common.proto\x1a\x1egoogle/protobuf/duration.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb2\v\n" +
 	"\x06Subnet\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04Н$\x01R\x04name\x12\x12\n" +
 	"\x04cidr\x18\x02 \x01(\tR\x04cidr\x12\x18\n" +
@@ -1868,7 +1877,8 @@ const file_allot_v1_subnet_proto_rawDesc = "" +
 	"\x03vni\x18> \x01(\rR\x03vni\x12\x19\n" +
 	"\bvni_pool\x18? \x01(\tR\avniPool\x12\x14\n" +
 	"\x05grown\x18F \x01(\bR\x05grown\x12:\n" +
-	"\breported\x18G \x01(\v2\x18.allot.v1.ReportedPrefixB\x04ȝ$\x01R\breported\x1a9\n" +
+	"\breported\x18G \x01(\v2\x18.allot.v1.ReportedPrefixB\x04ȝ$\x01R\breported\x12-\n" +
+	"\x0fgateway_assumed\x18H \x01(\bB\x04Н$\x01R\x0egatewayAssumed\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a\\\n" +

@@ -10,6 +10,7 @@ import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -112,6 +113,12 @@ type Record struct {
 	Ttl *durationpb.Duration `protobuf:"bytes,20,opt,name=ttl,proto3" json:"ttl,omitempty"`
 	// The key under which a subnet is delegated.
 	DelegationKey string `protobuf:"bytes,21,opt,name=delegation_key,json=delegationKey,proto3" json:"delegation_key,omitempty"`
+	// Of a subnet: the address that its strategy chose last. It counts only for a subnet that the import creates.
+	LastChosen string `protobuf:"bytes,22,opt,name=last_chosen,json=lastChosen,proto3" json:"last_chosen,omitempty"`
+	// Of a cooldown: until then not even its last holder gets the address.
+	QuarantineEndTime *timestamppb.Timestamp `protobuf:"bytes,23,opt,name=quarantine_end_time,json=quarantineEndTime,proto3" json:"quarantine_end_time,omitempty"`
+	// Of a cooldown: until then the machine with its MAC may still be using the address.
+	InUseEndTime  *timestamppb.Timestamp `protobuf:"bytes,24,opt,name=in_use_end_time,json=inUseEndTime,proto3" json:"in_use_end_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -329,6 +336,27 @@ func (x *Record) GetDelegationKey() string {
 	return ""
 }
 
+func (x *Record) GetLastChosen() string {
+	if x != nil {
+		return x.LastChosen
+	}
+	return ""
+}
+
+func (x *Record) GetQuarantineEndTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.QuarantineEndTime
+	}
+	return nil
+}
+
+func (x *Record) GetInUseEndTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.InUseEndTime
+	}
+	return nil
+}
+
 type isRecord_Kind interface {
 	isRecord_Kind()
 }
@@ -359,7 +387,7 @@ type Record_Block struct {
 }
 
 type Record_Subnet struct {
-	// It needs cidr. Without a name, it gets one made of its CIDR.
+	// It needs cidr, or else a name and a block to be carved from. Without a name, it gets one made of its CIDR.
 	Subnet *Subnet `protobuf:"bytes,6,opt,name=subnet,proto3,oneof"`
 }
 
@@ -405,7 +433,7 @@ type Record_Member struct {
 }
 
 type Record_Cooldown struct {
-	// Only in the change log: an address that rests, and who held it last.
+	// An address that rests until expireTime, and who held it last. It comes after the allocations and reservations.
 	Cooldown *Allocation `protobuf:"bytes,15,opt,name=cooldown,proto3,oneof"`
 }
 
@@ -622,6 +650,8 @@ type ImportRequest struct {
 	// All other fields are as they were in that call, but for dryRun, rehearsal and more. On REHEARSAL_LOST,
 	// send those records instead.
 	Prepared string `protobuf:"bytes,8,opt,name=prepared,proto3" json:"prepared,omitempty"`
+	// These are all the records of the import. They are then written as one transaction, under one revision, if they fit in one.
+	Whole bool `protobuf:"varint,9,opt,name=whole,proto3" json:"whole,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The space of records that name none. Default: the tenant's "default".
@@ -718,6 +748,13 @@ func (x *ImportRequest) GetPrepared() string {
 		return x.Prepared
 	}
 	return ""
+}
+
+func (x *ImportRequest) GetWhole() bool {
+	if x != nil {
+		return x.Whole
+	}
+	return false
 }
 
 func (x *ImportRequest) GetTenant() string {
@@ -917,7 +954,7 @@ var File_allot_v1_transfer_proto protoreflect.FileDescriptor
 
 const file_allot_v1_transfer_proto_rawDesc = "" +
 	"\n" +
-	"\x17allot/v1/transfer.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x13allot/v1/auth.proto\x1a\x14allot/v1/batch.proto\x1a\x14allot/v1/block.proto\x1a\x14allot/v1/claim.proto\x1a\x16allot/v1/cluster.proto\x1a\x15allot/v1/common.proto\x1a\x15allot/v1/driver.proto\x1a\x13allot/v1/host.proto\x1a\x16allot/v1/network.proto\x1a\x15allot/v1/policy.proto\x1a\x13allot/v1/pool.proto\x1a\x15allot/v1/region.proto\x1a\x1aallot/v1/reservation.proto\x1a\x17allot/v1/settings.proto\x1a\x14allot/v1/space.proto\x1a\x15allot/v1/subnet.proto\x1a\x15allot/v1/tenant.proto\x1a\x1egoogle/protobuf/duration.proto\"\x93\a\n" +
+	"\x17allot/v1/transfer.proto\x12\ballot.v1\x1a\x19allot/v1/allocation.proto\x1a\x13allot/v1/auth.proto\x1a\x14allot/v1/batch.proto\x1a\x14allot/v1/block.proto\x1a\x14allot/v1/claim.proto\x1a\x16allot/v1/cluster.proto\x1a\x15allot/v1/common.proto\x1a\x15allot/v1/driver.proto\x1a\x13allot/v1/host.proto\x1a\x16allot/v1/network.proto\x1a\x15allot/v1/policy.proto\x1a\x13allot/v1/pool.proto\x1a\x15allot/v1/region.proto\x1a\x1aallot/v1/reservation.proto\x1a\x17allot/v1/settings.proto\x1a\x14allot/v1/space.proto\x1a\x15allot/v1/subnet.proto\x1a\x15allot/v1/tenant.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc3\b\n" +
 	"\x06Record\x12$\n" +
 	"\x04host\x18\x01 \x01(\v2\x0e.allot.v1.HostH\x00R\x04host\x12'\n" +
 	"\x05space\x18\x02 \x01(\v2\x0f.allot.v1.SpaceH\x00R\x05space\x12-\n" +
@@ -941,7 +978,11 @@ const file_allot_v1_transfer_proto_rawDesc = "" +
 	"\x04pool\x18< \x01(\v2\x0e.allot.v1.PoolH\x00R\x04pool\x12*\n" +
 	"\x06region\x18F \x01(\v2\x10.allot.v1.RegionH\x00R\x06region\x12+\n" +
 	"\x03ttl\x18\x14 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12%\n" +
-	"\x0edelegation_key\x18\x15 \x01(\tR\rdelegationKeyB\x06\n" +
+	"\x0edelegation_key\x18\x15 \x01(\tR\rdelegationKey\x12\x1f\n" +
+	"\vlast_chosen\x18\x16 \x01(\tR\n" +
+	"lastChosen\x12J\n" +
+	"\x13quarantine_end_time\x18\x17 \x01(\v2\x1a.google.protobuf.TimestampR\x11quarantineEndTime\x12A\n" +
+	"\x0fin_use_end_time\x18\x18 \x01(\v2\x1a.google.protobuf.TimestampR\finUseEndTimeB\x06\n" +
 	"\x04kind\"\x9b\x01\n" +
 	"\rExportRequest\x12\x16\n" +
 	"\x06spaces\x18\x01 \x03(\tR\x06spaces\x12\x16\n" +
@@ -951,7 +992,7 @@ const file_allot_v1_transfer_proto_rawDesc = "" +
 	"\x0eExportResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12*\n" +
 	"\arecords\x18\x02 \x03(\v2\x10.allot.v1.RecordR\arecords\x12\x16\n" +
-	"\x06tenant\x18\x03 \x01(\tR\x06tenant\"\xd8\x02\n" +
+	"\x06tenant\x18\x03 \x01(\tR\x06tenant\"\xee\x02\n" +
 	"\rImportRequest\x12*\n" +
 	"\arecords\x18\x01 \x03(\v2\x10.allot.v1.RecordR\arecords\x12\x16\n" +
 	"\x06update\x18\x02 \x01(\bR\x06update\x12\x17\n" +
@@ -960,7 +1001,8 @@ const file_allot_v1_transfer_proto_rawDesc = "" +
 	"\fskip_drivers\x18\x05 \x01(\bR\vskipDrivers\x12\x12\n" +
 	"\x04more\x18\x06 \x01(\bR\x04more\x12\x12\n" +
 	"\x04part\x18\a \x01(\rR\x04part\x12\x1a\n" +
-	"\bprepared\x18\b \x01(\tR\bprepared\x12\x16\n" +
+	"\bprepared\x18\b \x01(\tR\bprepared\x12\x14\n" +
+	"\x05whole\x18\t \x01(\bR\x05whole\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +
@@ -1002,34 +1044,35 @@ func file_allot_v1_transfer_proto_rawDescGZIP() []byte {
 var file_allot_v1_transfer_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_allot_v1_transfer_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_allot_v1_transfer_proto_goTypes = []any{
-	(ImportOutcome)(0),          // 0: allot.v1.ImportOutcome
-	(*Record)(nil),              // 1: allot.v1.Record
-	(*ExportRequest)(nil),       // 2: allot.v1.ExportRequest
-	(*ExportResponse)(nil),      // 3: allot.v1.ExportResponse
-	(*ImportRequest)(nil),       // 4: allot.v1.ImportRequest
-	(*ImportResponse)(nil),      // 5: allot.v1.ImportResponse
-	(*ImportResult)(nil),        // 6: allot.v1.ImportResult
-	(*Host)(nil),                // 7: allot.v1.Host
-	(*Space)(nil),               // 8: allot.v1.Space
-	(*Network)(nil),             // 9: allot.v1.Network
-	(*Policy)(nil),              // 10: allot.v1.Policy
-	(*Block)(nil),               // 11: allot.v1.Block
-	(*Subnet)(nil),              // 12: allot.v1.Subnet
-	(*Allocation)(nil),          // 13: allot.v1.Allocation
-	(*Reservation)(nil),         // 14: allot.v1.Reservation
-	(*Claim)(nil),               // 15: allot.v1.Claim
-	(*Tenant)(nil),              // 16: allot.v1.Tenant
-	(*Driver)(nil),              // 17: allot.v1.Driver
-	(*Token)(nil),               // 18: allot.v1.Token
-	(*Settings)(nil),            // 19: allot.v1.Settings
-	(*Member)(nil),              // 20: allot.v1.Member
-	(*Restore)(nil),             // 21: allot.v1.Restore
-	(*Pool)(nil),                // 22: allot.v1.Pool
-	(*Region)(nil),              // 23: allot.v1.Region
-	(*durationpb.Duration)(nil), // 24: google.protobuf.Duration
-	(Consistency)(0),            // 25: allot.v1.Consistency
-	(*ResponseHeader)(nil),      // 26: allot.v1.ResponseHeader
-	(*OperationError)(nil),      // 27: allot.v1.OperationError
+	(ImportOutcome)(0),            // 0: allot.v1.ImportOutcome
+	(*Record)(nil),                // 1: allot.v1.Record
+	(*ExportRequest)(nil),         // 2: allot.v1.ExportRequest
+	(*ExportResponse)(nil),        // 3: allot.v1.ExportResponse
+	(*ImportRequest)(nil),         // 4: allot.v1.ImportRequest
+	(*ImportResponse)(nil),        // 5: allot.v1.ImportResponse
+	(*ImportResult)(nil),          // 6: allot.v1.ImportResult
+	(*Host)(nil),                  // 7: allot.v1.Host
+	(*Space)(nil),                 // 8: allot.v1.Space
+	(*Network)(nil),               // 9: allot.v1.Network
+	(*Policy)(nil),                // 10: allot.v1.Policy
+	(*Block)(nil),                 // 11: allot.v1.Block
+	(*Subnet)(nil),                // 12: allot.v1.Subnet
+	(*Allocation)(nil),            // 13: allot.v1.Allocation
+	(*Reservation)(nil),           // 14: allot.v1.Reservation
+	(*Claim)(nil),                 // 15: allot.v1.Claim
+	(*Tenant)(nil),                // 16: allot.v1.Tenant
+	(*Driver)(nil),                // 17: allot.v1.Driver
+	(*Token)(nil),                 // 18: allot.v1.Token
+	(*Settings)(nil),              // 19: allot.v1.Settings
+	(*Member)(nil),                // 20: allot.v1.Member
+	(*Restore)(nil),               // 21: allot.v1.Restore
+	(*Pool)(nil),                  // 22: allot.v1.Pool
+	(*Region)(nil),                // 23: allot.v1.Region
+	(*durationpb.Duration)(nil),   // 24: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 25: google.protobuf.Timestamp
+	(Consistency)(0),              // 26: allot.v1.Consistency
+	(*ResponseHeader)(nil),        // 27: allot.v1.ResponseHeader
+	(*OperationError)(nil),        // 28: allot.v1.OperationError
 }
 var file_allot_v1_transfer_proto_depIdxs = []int32{
 	7,  // 0: allot.v1.Record.host:type_name -> allot.v1.Host
@@ -1051,19 +1094,21 @@ var file_allot_v1_transfer_proto_depIdxs = []int32{
 	22, // 16: allot.v1.Record.pool:type_name -> allot.v1.Pool
 	23, // 17: allot.v1.Record.region:type_name -> allot.v1.Region
 	24, // 18: allot.v1.Record.ttl:type_name -> google.protobuf.Duration
-	25, // 19: allot.v1.ExportRequest.consistency:type_name -> allot.v1.Consistency
-	26, // 20: allot.v1.ExportResponse.header:type_name -> allot.v1.ResponseHeader
-	1,  // 21: allot.v1.ExportResponse.records:type_name -> allot.v1.Record
-	1,  // 22: allot.v1.ImportRequest.records:type_name -> allot.v1.Record
-	26, // 23: allot.v1.ImportResponse.header:type_name -> allot.v1.ResponseHeader
-	6,  // 24: allot.v1.ImportResponse.results:type_name -> allot.v1.ImportResult
-	0,  // 25: allot.v1.ImportResult.outcome:type_name -> allot.v1.ImportOutcome
-	27, // 26: allot.v1.ImportResult.error:type_name -> allot.v1.OperationError
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	25, // 19: allot.v1.Record.quarantine_end_time:type_name -> google.protobuf.Timestamp
+	25, // 20: allot.v1.Record.in_use_end_time:type_name -> google.protobuf.Timestamp
+	26, // 21: allot.v1.ExportRequest.consistency:type_name -> allot.v1.Consistency
+	27, // 22: allot.v1.ExportResponse.header:type_name -> allot.v1.ResponseHeader
+	1,  // 23: allot.v1.ExportResponse.records:type_name -> allot.v1.Record
+	1,  // 24: allot.v1.ImportRequest.records:type_name -> allot.v1.Record
+	27, // 25: allot.v1.ImportResponse.header:type_name -> allot.v1.ResponseHeader
+	6,  // 26: allot.v1.ImportResponse.results:type_name -> allot.v1.ImportResult
+	0,  // 27: allot.v1.ImportResult.outcome:type_name -> allot.v1.ImportOutcome
+	28, // 28: allot.v1.ImportResult.error:type_name -> allot.v1.OperationError
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_allot_v1_transfer_proto_init() }

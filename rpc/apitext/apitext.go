@@ -15,6 +15,9 @@ var nameOfPrefix = strings.NewReplacer(".", "-", ":", "-", "/", "_")
 // SubnetName is the name of a subnet that is imported without one.
 func SubnetName(prefix netip.Prefix) string { return "net-" + nameOfPrefix.Replace(prefix.String()) }
 
+// UnknownOwner is the owner of an imported address whose row names nobody. known is its MAC, or else the address itself.
+func UnknownOwner(known string) string { return "imported:" + known }
+
 // badDuration finds the value in protojson's complaints, which have no type.
 var badDuration = regexp.MustCompile(`google\.protobuf\.Duration value "([^"]*)"`)
 

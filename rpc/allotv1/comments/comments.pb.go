@@ -130,6 +130,8 @@ func Of(field string) string {
 		return "Its network's growth rule made it, and gives it back when it stays empty. Set it to false to keep the subnet."
 	case "allot.v1.Subnet.reported":
 		return "Output only. In a get or a list: what the region that it is delegated to has last said of it."
+	case "allot.v1.Subnet.gateway_assumed":
+		return "Output only. An import made it without being told the gateway. A later import may give another without update."
 	case "allot.v1.ReportedPrefix.cidr":
 		return "The prefix."
 	case "allot.v1.ReportedPrefix.kind":
@@ -1536,6 +1538,8 @@ func Of(field string) string {
 		return "That owner's interface. Default: the unnamed one, \"\"; for a range, all of them."
 	case "allot.v1.Reservation.mac":
 		return "In place of owner: it is kept for whoever in the tenant allocates with this MAC. Not for a range."
+	case "allot.v1.Reservation.hostname":
+		return "The hostname that its allocation gets, if the request gives none. Not for a range."
 	case "allot.v1.Reservation.labels":
 		return "Keys and values of your own."
 	case "allot.v1.Reservation.inherited_labels":
@@ -2433,7 +2437,7 @@ func Of(field string) string {
 	case "allot.v1.Record.block":
 		return "After its parent."
 	case "allot.v1.Record.subnet":
-		return "It needs cidr. Without a name, it gets one made of its CIDR."
+		return "It needs cidr, or else a name and a block to be carved from. Without a name, it gets one made of its CIDR."
 	case "allot.v1.Record.allocation":
 		return "One more address for its owner and interface. With expireTime it is a lease. A floating one comes after its fixed address."
 	case "allot.v1.Record.reservation":
@@ -2451,7 +2455,7 @@ func Of(field string) string {
 	case "allot.v1.Record.member":
 		return "Only in the change log, and without what is measured."
 	case "allot.v1.Record.cooldown":
-		return "Only in the change log: an address that rests, and who held it last."
+		return "An address that rests until expireTime, and who held it last. It comes after the allocations and reservations."
 	case "allot.v1.Record.restore":
 		return "Only in the change log."
 	case "allot.v1.Record.pool":
@@ -2462,6 +2466,12 @@ func Of(field string) string {
 		return "The length of a lease when it is renewed, or that of a claim's addresses."
 	case "allot.v1.Record.delegation_key":
 		return "The key under which a subnet is delegated."
+	case "allot.v1.Record.last_chosen":
+		return "Of a subnet: the address that its strategy chose last. It counts only for a subnet that the import creates."
+	case "allot.v1.Record.quarantine_end_time":
+		return "Of a cooldown: until then not even its last holder gets the address."
+	case "allot.v1.Record.in_use_end_time":
+		return "Of a cooldown: until then the machine with its MAC may still be using the address."
 	case "allot.v1.ExportRequest.spaces":
 		return "Only these spaces, and no hosts or quotas. Default: all, and what the tenant sees of \"public\"."
 	case "allot.v1.ExportRequest.tenant":
@@ -2486,6 +2496,8 @@ func Of(field string) string {
 		return "Numbers the calls of an import that share one requestId, by which all of them can then be undone. Default: 0."
 	case "allot.v1.ImportRequest.prepared":
 		return "In place of records: write those that the call of a dry run which returned this would create or update. All other fields are as they were in that call, but for dryRun, rehearsal and more. On REHEARSAL_LOST, send those records instead."
+	case "allot.v1.ImportRequest.whole":
+		return "These are all the records of the import. They are then written as one transaction, under one revision, if they fit in one."
 	case "allot.v1.ImportRequest.tenant":
 		return "The tenant to act as. Default: the caller's own."
 	case "allot.v1.ImportRequest.space":

@@ -39,7 +39,7 @@ var (
 	// exportOnlyFields have titles that mean other things in other people's sheets, so they count only beside a Kind column.
 	exportOnlyFields = strings.Fields("parent policy priority assigned_to shared driver delegated_to delegation_key ttl host " +
 		"vlan vlan_pool vni vni_pool fixed_address fixed_space members more_targets " +
-		"grown grown_cidrs grow_from grow_by keep_free grow_max shrink_after")
+		"gateway_assumed grown grown_cidrs grow_from grow_by keep_free grow_max shrink_after")
 )
 
 // aliases are further titles, folded.
@@ -47,8 +47,8 @@ var aliases = map[protoreflect.Name]string{
 	"space":          "addressspace",
 	"name":           "subnetname networkname",
 	"gateway":        "gw defaultgateway defaultgw gatewayip gatewayaddress",
-	"ranges":         "dhcprange dhcppool allocationpools",
-	"exclude":        "excluded exclusions",
+	"ranges":         "dhcprange dhcpranges dhcppool allocationpools",
+	"exclude":        "excluded exclusion exclusions excludedaddresses excludedips",
 	"dns_servers":    "dnsserver nameservers",
 	"search_domains": "searchdomain",
 	"ntp_servers":    "ntpserver",
@@ -56,7 +56,8 @@ var aliases = map[protoreflect.Name]string{
 	"interface":      "iface nic",
 	"mac":            "macaddress macaddr hwaddr hwaddress hardwareaddress physicaladdress ethernetaddress",
 	"hostname":       "dnsname fqdn",
-	"expire_time":    "leaseexpires leaseexpiry leaseend",
+	"expire_time": "expires expiry expire expiration expiresat expireson expirydate expirytime expirationdate expirationtime validuntil " +
+		"leaseexpires leaseexpiry leaseexpiration leaseexpirytime leaseend leaseends",
 }
 
 func newColumns(titles string, messages ...proto.Message) (columns []*column) {

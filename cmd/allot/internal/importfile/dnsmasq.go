@@ -15,26 +15,27 @@ const longestLength = 10 * 365 * 24 * 60 * 60
 
 var dnsmasqStart = regexp.MustCompile(`^\s*(duid [0-9a-fA-F:]+\s|\d+ +\S+ +[0-9a-fA-F]*[.:][0-9a-fA-F.:]+ +\S+ +[*0-9a-fA-F:]+\s*(\n|$))`)
 
-func (f *File) readDnsmasq(text string) {
+func (s *recordSet) readDnsmasq(text string) error {
 	for line := range strings.Lines(text) {
-		f.at.Line++
+		s.at.Line++
 		switch words := strings.Fields(line); {
 		case len(words) == 0 || words[0] == "duid":
 		case words[0] == "agent-info" || words[0] == "vendorclass":
-			f.noteRow("agent-info and vendorclass lines passed over")
+			s.noteRow("agent-info and vendorclass lines passed over")
 		case len(words) != 5:
-			f.problem("the line has %d words, and a lease has 5: expiry, MAC or IAID, address, hostname and client identifier", len(words))
+			s.problem("the line has %d words, and a lease has 5: expiry, MAC or IAID, address, hostname and client identifier", len(words))
 		default:
-			f.readDnsmasqLease(words)
+			s.readDnsmasqLease(words)
 		}
 	}
+	return nil
 }
 
 func (f *File) readDnsmasqLease(words []string) {
 	before := len(f.Problems)
 	addr, err := alloc.ParseAddr(words[2])
 	f.check("address", err)
-	l := lease{place: f.at, addr: addr, hardwareType: dhcpowner.Ethernet}
+	l := &lease{place: f.at, addr: addr, hardwareType: dhcpowner.Ethernet}
 	if expiry := f.seconds("expiry", words[0]); expiry > longestLength {
 		l.ends = time.Unix(expiry, 0)
 	} else if expiry > 0 {

@@ -1,6 +1,7 @@
 package importfile
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,9 +17,18 @@ type header struct {
 	titles, folded []string
 	bound          bool
 
-	addresses, netBox, phpIPAM bool
-	// Positions, or none. key has the address or the prefix, and within an address's subnet.
-	key, end, mask, within, kind, status, vrf int
+	// source, if set, reads the rows, and nothing below is.
+	source *tableSource
+	// mapped says of each column whether --map has named it.
+	mapped []bool
+
+	addresses, netBox, phpIPAM, nautobot bool
+	// flagsUse says that a column of yes and no tells which addresses are in use.
+	flagsUse bool
+	// Positions, or none. key has the address or the prefix, and within an address's subnet. start and end bound a range.
+	key, start, end, mask, within, kind, status, vrf int
+	// remarks add to the description.
+	remarks []int
 	// devices name an owner when the Owner column does not.
 	devices []int
 	uses    []columnUse
@@ -30,6 +40,8 @@ type columnUse struct {
 	label  string
 	// taken says that the row's reader looks at the cell itself.
 	taken bool
+	// telling says that its title speaks of what is free.
+	telling bool
 	// ofAllocation is the column's field in an allocation, once a row has found it there.
 	ofAllocation protoreflect.FieldDescriptor
 }
@@ -37,23 +49,46 @@ type columnUse struct {
 // Columns that NetBox and phpIPAM compute, and which would differ in the next export.
 var computedTitles = strings.Fields("id children utilization depth prefixflat created lastupdated assigned lastseen")
 
+// synonyms give the folded titles of other products, and of people, as ours.
+var synonyms = func() map[string]string {
+	all := map[string]string{}
+	for ours, theirs := range map[string]string{
+		"status":    "statusname",
+		"namespace": "namespacename parentnamespacename parentnamespace",
+		"vrf":       "vrfname networkview routingtable routingdomain routinginstance",
+		"vlanid":    "vlanvid vlannumber vlanno vlantag vid",
+		"startaddress": "startip startipaddress rangestart startrange dhcpstart dhcprangestart poolstart firstip firstaddress firsthost " +
+			"firstusable firstusableip",
+		"endaddress":   "endip endipaddress rangeend endrange dhcpend dhcprangeend poolend lastip lastaddress lasthost lastusable lastusableip",
+		"markutilized": "markedutilized",
+	} {
+		for title := range strings.FieldsSeq(theirs) {
+			all[title] = ours
+		}
+	}
+	return all
+}()
+
+var remarkTitles = strings.Fields("comments comment note notes remark remarks")
+
 var remark = regexp.MustCompile(`\s*[(\[][^()\[\]]*[)\]]$`)
 
 // foldTitle also drops a remark, as in "Subnet (CIDR)", unless it makes another column.
 func foldTitle(title string) string {
 	folded := fold(title)
-	if isKnownTitle(folded) || folded == "prefixflat" || !strings.ContainsAny(title, "([") {
+	if folded = cmp.Or(synonyms[folded], folded); isKnownTitle(folded) || folded == "prefixflat" || !strings.ContainsAny(title, "([") {
 		return folded
 	}
-	if bare := fold(remark.ReplaceAllString(strings.TrimSpace(title), "")); isKnownTitle(bare) {
-		return bare
+	if bare := fold(remark.ReplaceAllString(strings.TrimSpace(title), "")); isKnownTitle(cmp.Or(synonyms[bare], bare)) {
+		return cmp.Or(synonyms[bare], bare)
 	}
 	return folded
 }
 
 var (
 	keyTitles   = slices.Concat(addressTitles, prefixTitles, []string{"startaddress"})
-	otherTitles = slices.Concat(maskTitles, statusTitles, deviceTitles, strings.Fields("kind vrf endaddress vlan"))
+	otherTitles = slices.Concat(maskTitles, statusTitles, deviceTitles, remarkTitles,
+		strings.Fields("kind vrf namespace endaddress vlan vlanid block"))
 )
 
 func isKnownTitle(folded string) bool {
@@ -61,27 +96,49 @@ func isKnownTitle(folded string) bool {
 		slices.Contains(keyTitles, folded) || slices.Contains(otherTitles, folded)
 }
 
+// foldTitles returns a row's cells as the titles that we know them by.
+func (f *File) foldTitles(cells []string) []string {
+	folded := make([]string, len(cells))
+	for i, title := range cells {
+		folded[i] = cmp.Or(f.options.Columns.meaningOf(title), foldTitle(title))
+	}
+	return folded
+}
+
 // headerScore counts a row's known titles, or returns 0 if it is no header.
-func headerScore(cells []string) (known int) {
+func (f *File) headerScore(cells []string) (known int) {
 	if slices.ContainsFunc(cells, looksLikeAddress) {
 		return 0
 	}
-	keyed := false
-	for _, cell := range cells {
-		if title := foldTitle(cell); isKnownTitle(title) {
-			known, keyed = known+1, keyed || slices.Contains(keyTitles, title)
-		}
+	h := &header{folded: f.foldTitles(cells)}
+	known = len(slices.DeleteFunc(slices.Clone(h.folded), func(title string) bool { return !isKnownTitle(title) }))
+	switch {
+	case tableSourceOf(h.folded) != nil:
+		return max(2, known)
+	case h.has(keyTitles...) || h.carves() || h.has("host") && h.has("masklength"):
+		return known
 	}
-	if !keyed {
-		return 0
-	}
-	return known
+	return 0
 }
 
-func newHeader(cells []string) *header {
-	h := &header{titles: slices.Clone(cells)}
+// carves reports whether a row could ask for a prefix by its length.
+func (h *header) carves() bool {
+	return h.has("parent", "block") && h.has("prefixlength", "prefixlen", "length", "size", "mask")
+}
+
+func (f *File) newHeader(cells []string) *header {
+	h := &header{titles: slices.Clone(cells), folded: f.foldTitles(cells)}
 	for _, title := range cells {
-		h.folded = append(h.folded, foldTitle(title))
+		h.mapped = append(h.mapped, f.options.Columns.meaningOf(title) != "")
+	}
+	for i, folded := range h.folded { // What --map names is that column, whatever else is called so.
+		if at := slices.Index(h.folded[:i], folded); at >= 0 && h.mapped[i] != h.mapped[at] && isKnownTitle(folded) {
+			h.folded[map[bool]int{true: at, false: i}[h.mapped[i]]] = asLabel
+		}
+	}
+	h.source, h.nautobot = tableSourceOf(h.folded), h.has("namespace")
+	if at := slices.Index(h.folded, "host"); at >= 0 && h.has("masklength") && !h.has(addressTitles...) {
+		h.folded[at] = "address"
 	}
 	h.netBox = h.has("status") && (h.has("vrf") && h.has("tenant") ||
 		h.has("children", "utilization", "scopetype", "ispool", "virtualmachine", "isprimary", "natinside", "ownergroup"))
@@ -119,20 +176,26 @@ func (h *header) bind(f *File, sample []string) {
 	h.kind = h.takeColumn([]string{"kind"}, sample, func(cell string) bool {
 		return cell == "" || slices.Contains(slices.Concat(subnetKinds, addressKinds), strings.ToLower(cell))
 	})
-	h.vrf = h.takeColumn([]string{"vrf", "vrfname"}, nil, nil)
+	h.vrf = h.takeColumn([]string{"namespace", "vrf"}, nil, nil)
 	h.status = h.takeColumn(statusTitles, nil, nil)
 	if h.phpIPAM && h.status == none {
 		h.status = h.takeColumn([]string{"tag"}, nil, nil)
 	}
 	h.bindFields(f, sample)
 
+	h.flagsUse = h.addresses && h.has("free", "available", "inuse", "used", "allocated", "taken")
 	labelled := map[string]bool{}
 	for i, title := range h.titles {
 		u, folded := &h.uses[i], h.folded[i]
 		if h.addresses && !h.phpIPAM && (slices.Contains(deviceTitles, folded) || h.netBox && folded == "parent") {
 			h.devices = append(h.devices, i)
 		}
-		if u.taken && i != h.status && i != h.within || title == "" || (h.netBox || h.phpIPAM) && slices.Contains(computedTitles, folded) {
+		u.telling = h.addresses && tellingOfAddress.MatchString(folded) || !h.addresses && tellingOfSubnet.MatchString(folded)
+		if slices.Contains(remarkTitles, folded) && h.kind == none {
+			h.remarks, u.taken = append(h.remarks, i), true
+		}
+		if u.taken && i != h.status && i != h.within || title == "" || folded == asNothing ||
+			(h.netBox || h.phpIPAM || h.nautobot) && slices.Contains(computedTitles, folded) {
 			continue
 		}
 		if u.label = labelKey(title); labelled[u.label] && u.column == nil {
@@ -141,11 +204,14 @@ func (h *header) bind(f *File, sample []string) {
 		labelled[u.label] = true
 	}
 	for i, folded := range h.folded {
+		if h.key == none {
+			break
+		}
 		// A second column of addresses must not pass for a remark.
 		if i != h.key && folded == h.folded[h.key] ||
 			h.addresses && !h.uses[i].taken && folded != "address" && slices.Contains(addressTitles, folded) {
 			f.problem("columns %s and %s both seem to say what a row is about: "+
-				"give each address or subnet a row of its own, or rename one column",
+				"give each address or subnet a row of its own, or say with --map what one column is",
 				quote(h.titles[h.key]), quote(h.titles[i]))
 		}
 	}
@@ -154,8 +220,10 @@ func (h *header) bind(f *File, sample []string) {
 // bindPlace finds the columns that say which address or prefix a row is about.
 func (h *header) bindPlace(sample []string) {
 	located := func(cell string) bool { return looksLikeAddress(cell) && !looksLikeMask(cell) }
-	h.end, h.within = none, none
-	if h.key = h.takeColumn([]string{"startaddress"}, sample, func(string) bool { return !h.has(prefixTitles...) }); h.key != none {
+	h.start, h.end, h.within = none, none, none
+	if h.key = h.takeColumn([]string{"startaddress"}, sample, func(string) bool {
+		return !h.has(prefixTitles...) && !h.has(addressTitles...)
+	}); h.key != none {
 		h.addresses, h.end = true, h.takeColumn([]string{"endaddress"}, nil, nil)
 	}
 	for _, test := range []func(string) bool{located, nil} {
@@ -172,10 +240,15 @@ func (h *header) bindPlace(sample []string) {
 	}
 	if h.addresses {
 		h.within = h.takeColumn(prefixTitles, sample, located)
+	} else {
+		h.start, h.end = h.takeColumn([]string{"startaddress"}, nil, nil), h.takeColumn([]string{"endaddress"}, nil, nil)
 	}
 	h.mask = h.takeColumn(maskTitles[:len(maskTitles)-1], nil, nil)
 	if h.mask == none && !strings.Contains(cellAt(sample, h.key), "/") && (!h.addresses || !h.has("kind")) {
 		h.mask = h.takeColumn([]string{"cidr", "prefix", "subnet", "length", "size"}, sample, looksLikeMask)
+	}
+	if h.mask == none && !h.addresses && h.carves() {
+		h.mask = h.takeColumn([]string{"length", "size"}, nil, nil)
 	}
 }
 
@@ -188,10 +261,11 @@ func (h *header) bindFields(f *File, sample []string) {
 		c := index[folded]
 		switch {
 		case c == nil || h.uses[i].taken || c.field == "cidr" || c.field == "address":
-		case slices.Contains(exportOnlyFields, string(c.field)) && h.kind == none && (c.field != "ttl" || !h.has("expiretime")):
+		case slices.Contains(exportOnlyFields, string(c.field)) && h.kind == none && (!h.mapped[i] || c.field == "vlan") &&
+			(c.field != "ttl" || !h.has("expiretime")):
 		case c.field == "subnet" && h.kind == none: // The server derives it.
 		case c.field == "network" && h.kind == none && looksLikeAddress(cellAt(sample, i)):
-		case c.field == "owner" && h.netBox: // NetBox's owner is who looks after the entry.
+		case c.field == "owner" && h.netBox && !h.mapped[i]: // NetBox's owner is who looks after the entry.
 		case c.field == "space" && h.vrf != none:
 			f.problem("columns %s and %s both give the space: remove or rename one", quote(h.titles[h.vrf]), quote(h.titles[i]))
 		default:
@@ -211,14 +285,16 @@ func (h *header) bindFields(f *File, sample []string) {
 		}
 	}
 	isName := func(cell string) bool { return !looksLikeAddress(cell) }
-	hasAddress := func(cell string) bool { return looksLikeAddress(firstWord(cell)) }
+	hasAddress := func(cell string) bool {
+		return cell == "" || slices.Contains(placeholders, cell) || looksLikeAddress(firstWord(cell))
+	}
 	if h.addresses {
 		fallBack("hostname", isName, "host", "name")
 		fallBack("owner", isName, "assignedto", "usedby")
 	} else {
 		fallBack("name", isName, "subnet")
-		fallBack("gateway", hasAddress, "router", "defaultrouter", "routerip")
-		fallBack("ranges", hasAddress, "range")
+		fallBack("gateway", hasAddress, "router", "routers", "defaultrouter", "routerip", "routeraddress", "defaultroute", "gwip")
+		fallBack("ranges", hasAddress, "dhcpscope", "range", "iprange", "addressrange", "usablerange", "hostrange", "usableips")
 		fallBack("dnsservers", hasAddress, "dns")
 	}
 }

@@ -1,8 +1,8 @@
 // Package importfile reads and writes the files of "allot import" and "allot export": JSON Lines,
-// spreadsheets, and the lease files of DHCP servers.
+// spreadsheets, and what other IPAMs, clouds, and DHCP and DNS servers write. sources.go lists those.
 //
 // It judges only what a file shows by itself: spelling, ambiguity, and rows that contradict
-// each other. The cluster's rules are the server's to check.
+// each other. What depends on other files or on the cluster, it leaves to package transfer as [Hints]. The cluster's rules are the server's to check.
 package importfile
 
 import (
@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"net/netip"
 	"strings"
 	"time"
 
@@ -23,7 +24,7 @@ import (
 )
 
 // Formats are those that can be read. "csv" stands for any delimiter.
-var Formats = []string{FormatJSONL, "csv", "xlsx", "kea", "dnsmasq"}
+var Formats = append([]string{FormatJSONL, "csv", "xlsx"}, textFormats()...)
 
 // Options say how to read a file.
 type Options struct {
@@ -31,8 +32,11 @@ type Options struct {
 	Format string
 	// Encoding is that of text without a byte-order mark.
 	Encoding textfile.Encoding
-	// VLANs makes the VLAN column of a sheet without kinds more than a label.
-	VLANs bool
+	// Columns says what the columns of a sheet are that have other titles than ours. It may be nil.
+	Columns *ColumnMap
+	// DateOrder is "dmy" or "mdy", for a sheet whose dates do not show which. Zone is that of times without one, or nil.
+	DateOrder string
+	Zone      *time.Location
 	// Now decides which leases have ended.
 	Now time.Time
 }
@@ -76,19 +80,26 @@ type File struct {
 	Problems []Problem
 	// Parts are the worksheets, or the files of a journal, in order and named as in a [Place].
 	Parts []string
+	Hints
 
 	options Options
 	at      Place
 	take    func(Place, packed.Record)
 	packer  packed.Packer
-	leases  []lease
-	notes   noteList
+	leases  []*lease
+	// taken counts its records, and passed the rows that gave none, ended leases aside.
+	taken, passed int
+	notes         noteList
 }
 
 // Read calls take for each record in r, in file order, with each space and network before its
-// first use. Leases wait for [File.EmitLeases]. path is where r is from, or "-". A record is nil if it has text that is not UTF-8.
+// first use. Leases wait for [File.Finish]. path is where r is from, or "-". A record is nil if it has text that is not UTF-8.
 func Read(path string, r io.Reader, o Options, take func(Place, packed.Record)) *File {
-	f := &File{options: o, at: Place{File: path}, take: take}
+	f := &File{options: o, at: Place{File: path}, Hints: newHints()}
+	f.take = func(at Place, record packed.Record) {
+		f.taken++
+		take(at, record)
+	}
 	err := f.read(bufio.NewReader(r))
 	if bad, ok := errors.AsType[*textfile.Error](err); ok {
 		f.at.Line = bad.Line
@@ -107,7 +118,7 @@ func (f *File) read(r *bufio.Reader) error {
 	}
 	opening, _ := textfile.Read(bytes.NewReader(start), encoding) // Any error comes again below.
 	switch {
-	case format == FormatJSONL || format == "" && jsonlStart.MatchString(opening):
+	case format == FormatJSONL || format == "" && jsonlStart.MatchString(opening) && sourceOf("", opening) == nil && !foreignJSON(opening):
 		f.Format = FormatJSONL
 		return f.readJSONL(textfile.NewReader(r, encoding))
 	case bytes.HasPrefix(start, []byte("\xd0\xcf\x11\xe0")):
@@ -115,6 +126,8 @@ func (f *File) read(r *bufio.Reader) error {
 	case format == "xlsx" || format == "" && bytes.HasPrefix(start, []byte("PK\x03\x04")):
 		f.Format = "xlsx"
 		return f.readWorkbook(r)
+	case format == "" && binaryKind(start) != "":
+		return errUnread(binaryKind(start))
 	}
 	return f.readText(r)
 }
@@ -139,34 +152,48 @@ func (f *File) readText(r io.Reader) (err error) {
 	}
 	format := f.options.Format
 	start := readUntil(func(piece string) bool { return text.Len() >= delimited.SniffedBytes && strings.TrimSpace(piece) != "" })
+	source := sourceOf(format, start)
 	switch {
 	case err != nil:
 		return err
 	case strings.TrimSpace(start) == "":
 		return errors.New("it is empty")
-	case format == "kea" || format == "" && keaStart.MatchString(start):
-		format = "kea"
-	case format == "dnsmasq" || format == "" && dnsmasqStart.MatchString(start):
-		format = "dnsmasq"
-	default:
+	case source == nil && format == "" && textKind(start) != "":
+		return errUnread(textKind(start))
+	case source == nil:
 		records := f.readDelimited(start, next)
 		if err != nil { // Nothing else is said of a file that is no text.
 			f.Problems, f.notes, f.at.Line = nil, nil, 0
 			return err
 		}
 		f.Format = "csv"
-		records.finish()
+		records.finishSheets()
 		return nil
 	}
-	whole := readUntil(func(string) bool { return false })
-	if err != nil {
+	whole := readUntil(func(string) bool { return text.Len() > source.maxBytes })
+	switch {
+	case err != nil:
+		return err
+	case len(whole) > source.maxBytes:
+		return fmt.Errorf("it is larger than %d MiB, which is the limit for the format %s; split it", source.maxBytes>>20, source.format)
+	}
+	f.Format = source.format
+	records := newRecordSet(f)
+	if err := source.read(records, whole); err != nil {
 		return err
 	}
-	if f.Format = format; format == "kea" {
-		return f.readKea(whole)
-	}
-	f.readDnsmasq(whole)
+	records.finish()
 	return nil
+}
+
+// Finish emits the leases, and refuses a file that had rows and gave nothing. subnetOf returns the subnet that an address will be in,
+// or the zero prefix.
+func (f *File) Finish(subnetOf func(netip.Addr) netip.Prefix) {
+	path := f.at.File
+	if f.emitLeases(subnetOf); f.taken == 0 && f.passed > 0 && len(f.Problems) == 0 {
+		f.at = Place{File: path}
+		f.problem("it has rows, but none gives a record: %s", strings.Join(f.Notes(), "; "))
+	}
 }
 
 // emit is how a reader hands over a record.
@@ -180,6 +207,12 @@ func (f *File) problem(format string, args ...any) {
 
 // noteRow counts the current row under a topic.
 func (f *File) noteRow(topic string) { f.notes.countRow(topic, f.at.Line) }
+
+// passOver is noteRow for a row that gives no record.
+func (f *File) passOver(topic string) {
+	f.passed++
+	f.noteRow(topic)
+}
 
 // relativeTo names another row, as seen from this one.
 func (p Place) relativeTo(here Place) string {

@@ -35,7 +35,7 @@ func collect(rows *[]Row) func(Place, packed.Record) {
 
 func readBytes(data []byte, o Options) (r result) {
 	r.File = Read("f", bytes.NewReader(data), o, collect(&r.rows))
-	r.EmitLeases(func(a netip.Addr) netip.Prefix { return netip.PrefixFrom(a, a.BitLen()/2).Masked() })
+	r.Finish(func(a netip.Addr) netip.Prefix { return netip.PrefixFrom(a, a.BitLen()/2).Masked() })
 	return r
 }
 
@@ -137,25 +137,6 @@ func TestRowsOfOneVRRPAddressBecomeItsMembers(t *testing.T) {
 		`members{owner:"r1" interface:"eth0"} members{owner:"r2" interface:"eth1"}`+labels("role", "VRRP")+`}`, "shared address")
 	if r := readBytes([]byte(strings.ReplaceAll(sheet, "VRRP", "Loopback")), testOptions); len(r.Problems) != 1 {
 		t.Errorf("two devices with one loopback: got the problems %v", r.Problems)
-	}
-}
-
-func TestAVLANColumnGivesVLANsOnlyIfAsked(t *testing.T) {
-	const sheet = "CIDR,Network,VLAN\n10.0.0.0/8,,1\n10.1.0.0/24,,Floor 2 (110)\n10.2.0.0/24,prod,120\nfd00::/64,prod,VLAN 120\n"
-	for asked, want := range map[bool][]uint32{false: {0, 0, 0, 0, 0}, true: {0, 110, 120, 0, 0}} {
-		r := readBytes([]byte(sheet), Options{VLANs: asked})
-		var got []uint32
-		for _, row := range r.rows {
-			got = append(got, row.Record.GetSubnet().GetVlan()+row.Record.GetNetwork().GetVlan())
-		}
-		if !slices.Equal(got, want) || len(r.Problems) > 0 || strings.Contains(fmt.Sprint(r.Notes()), "--vlans") == asked {
-			t.Errorf("asked %t: got %v, problems %v, notes %q", asked, got, r.Problems, r.Notes())
-		}
-	}
-	for _, row := range []string{"10.3.0.0/24,,0", "10.3.0.0/24,,4095", "10.3.0.0/24,,trunk", "10.3.0.0/24,prod,121"} {
-		if r := readBytes([]byte(sheet+row), Options{VLANs: true}); len(r.Problems) != 1 || r.Problems[0].Line != 6 {
-			t.Errorf("%s: got the problems %v", row, r.Problems)
-		}
 	}
 }
 

@@ -24,27 +24,27 @@ var (
 )
 
 // readKea first reads what Kea's clean-up has moved out of the file, oldest first.
-func (f *File) readKea(text string) error {
-	path := f.at.File
+func (s *recordSet) readKea(text string) error {
+	path := s.at.File
 	for _, suffix := range []string{".completed", ".2", ".1"} {
 		data, err := os.ReadFile(path + suffix)
 		if path == "-" || errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
-		f.at = Place{File: path + suffix}
+		s.at = Place{File: path + suffix}
 		if err != nil {
 			return err
 		}
-		earlier, err := textfile.Read(bytes.NewReader(data), &f.options.Encoding)
+		earlier, err := textfile.Read(bytes.NewReader(data), &s.options.Encoding)
 		if err != nil {
 			return err
 		}
-		f.notes.add("earlier parts of the journal that were read too", path+suffix)
-		if f.readKeaPart(path+suffix, earlier); suffix == ".completed" {
+		s.notes.add("earlier parts of the journal that were read too", path+suffix)
+		if s.readKeaPart(path+suffix, earlier); suffix == ".completed" {
 			break
 		}
 	}
-	f.readKeaPart(path, text)
+	s.readKeaPart(path, text)
 	return nil
 }
 
@@ -82,7 +82,7 @@ func (f *File) readKeaLease(cell func(title string) string) {
 	f.check("address", err)
 	lifetime := f.number("valid_lifetime", cell("valid_lifetime"), 32)
 	leaseType := f.number("lease_type", cmp.Or(cell("lease_type"), "0"), 8)
-	l := lease{
+	l := &lease{
 		place: f.at, addr: addr, temporary: leaseType == 1,
 		hardwareType: byte(f.number("hwtype", cmp.Or(cell("hwtype"), "1"), 16)),
 		hardware:     f.octets("hwaddr", cell("hwaddr")),
@@ -103,7 +103,7 @@ func (f *File) readKeaLease(cell func(title string) string) {
 	case state > 4 || leaseType > 2:
 		f.problem("state or lease_type: the number is not one that Kea is known to write")
 	case lifetime == 0 || state == 2 || state == 3:
-		l.skipReason = "ended leases passed over"
+		l.skipReason = endedLeases
 	case state == 1:
 		l.skipReason = "declined addresses passed over, which something unknown may be using"
 	case leaseType == 2:

@@ -13,6 +13,7 @@ import (
 
 	"github.com/allot-ipam/allot/cmd/internal/dhcpowner"
 	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/apitext"
 )
 
 // lease is what a DHCP server knew of an address.
@@ -33,28 +34,30 @@ type lease struct {
 }
 
 // keepLease keeps a lease unless a problem has come up since before.
-func (f *File) keepLease(l lease, before int) {
+func (f *File) keepLease(l *lease, before int) {
 	if len(f.Problems) == before {
 		f.leases = append(f.leases, l)
 	}
 }
 
-// EmitLeases emits those of a lease file. The last for an address wins. subnetOf returns the subnet that
-// an address will be in, or the zero prefix; without it, allot-dhcp will not renew the lease.
-func (f *File) EmitLeases(subnetOf func(netip.Addr) netip.Prefix) {
+// endedLeases is the skipReason of a lease that is over. A file that has nothing else is no error.
+const endedLeases = "ended leases passed over"
+
+// emitLeases lets the last for an address win. Without its subnet, allot-dhcp will not renew a lease.
+func (f *File) emitLeases(subnetOf func(netip.Addr) netip.Prefix) {
 	last, macs := make(map[netip.Addr]int, len(f.leases)), map[string]bool{}
 	for i := range f.leases {
 		last[f.leases[i].addr] = i
 	}
 	for i := range f.leases {
-		l := &f.leases[i]
+		l := f.leases[i]
 		switch f.at = l.place; {
 		case last[l.addr] != i:
 			f.noteRow("rows that a later one replaces")
+		case l.skipReason == endedLeases || !l.ends.IsZero() && !l.ends.After(f.options.Now):
+			f.noteRow(endedLeases)
 		case l.skipReason != "":
-			f.noteRow(l.skipReason)
-		case !l.ends.IsZero() && !l.ends.After(f.options.Now):
-			f.noteRow("ended leases passed over")
+			f.passOver(l.skipReason)
 		default:
 			f.emitLease(l, subnetOf(l.addr), macs)
 		}
@@ -71,7 +74,7 @@ func (f *File) emitLease(l *lease, subnet netip.Prefix, macs map[string]bool) {
 	}
 	switch {
 	case a.GetOwner() == "":
-		a.Owner, a.Interface = defaultOwner+a.GetAddress(), ""
+		a.Owner, a.Interface = apitext.UnknownOwner(a.GetAddress()), ""
 		f.noteRow("leases that allot-dhcp will not renew, since they identify no client")
 	case !subnet.IsValid():
 		a.Interface = a.GetAddress()

@@ -46,7 +46,7 @@ func oneLine(text string) string {
 }
 
 // placeholders are what people and databases write in an empty cell.
-var placeholders = []string{"-", "--", "–", "—", "n/a", "N/A", "#N/A", "NA", "NULL", "null", `\N`}
+var placeholders = []string{"-", "--", "–", "—", "n/a", "N/A", "#N/A", "NA", "NULL", "null", `\N`, "NoObject"}
 
 var maxPlaceholderBytes = len(slices.MaxFunc(placeholders, func(a, b string) int { return len(a) - len(b) }))
 
@@ -64,6 +64,21 @@ func looksLikeAddress(cell string) bool {
 	}
 	_, err := netip.ParseAddr(cell)
 	return err == nil
+}
+
+// addressesIn returns the addresses among the words of a text. A prefix is none.
+func addressesIn(text string) (found []netip.Addr) {
+	if strings.Count(text, ".") < 3 && strings.Count(text, ":") < 2 {
+		return nil
+	}
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return isBlank(r) || strings.ContainsRune(",;-–()[]=|", r) }) {
+		if prefix, err := netip.ParsePrefix(word); err == nil && (prefix != prefix.Masked() || prefix.IsSingleIP()) {
+			found = append(found, prefix.Addr())
+		} else if addr, err := alloc.ParseAddr(word); err == nil {
+			found = append(found, addr)
+		}
+	}
+	return found
 }
 
 func looksLikeMask(cell string) bool {
@@ -130,7 +145,7 @@ func parsePrefix(text, maskCell string) (netip.Prefix, error) {
 // normalize checks a field's text, or an item of its list, and returns its canonical form.
 func normalize(field protoreflect.Name, text string) (string, error) {
 	switch field {
-	case "dns_servers", "ntp_servers", "fixed_address", "via":
+	case "dns_servers", "ntp_servers", "last_chosen", "fixed_address", "via":
 		addr, err := alloc.ParseAddr(text)
 		return addr.String(), err
 	case "gateway":
@@ -206,4 +221,5 @@ func toName(text string) string {
 
 var nameOfPrefix = strings.NewReplacer(".", "-", ":", "-", "/", "_")
 
-func blockName(prefix netip.Prefix) string { return "block-" + nameOfPrefix.Replace(prefix.String()) }
+// BlockName is that of a block which is imported without one.
+func BlockName(prefix netip.Prefix) string { return "block-" + nameOfPrefix.Replace(prefix.String()) }

@@ -3,7 +3,6 @@ package importfile
 import (
 	"cmp"
 	"net/netip"
-	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
@@ -25,9 +24,12 @@ type recordSet struct {
 	allocations map[string]map[address]int32
 	// inferred lists the rows that did not state their kind.
 	inferred []int32
-	prefixes []prefixRow
 	declared map[identity]declaration
-	implied  map[netip.Prefix]bool
+	// named has the prefix that has each name.
+	named map[identity]netip.Prefix
+	dates dateReader
+	// undated are the records whose expiry waits for the end of the file.
+	undated map[*allotv1.Record]bool
 }
 
 // A waitingRow has its record either as a message or packed. Allocations are packed, unless they are being changed.
@@ -48,13 +50,6 @@ type identity struct {
 	prefix            netip.Prefix
 }
 
-type prefixRow struct {
-	space    string
-	prefix   netip.Prefix
-	row      int
-	explicit bool
-}
-
 // declaration is how a space or network was spelled where it first came up.
 type declaration struct {
 	text, rd string
@@ -64,7 +59,7 @@ type declaration struct {
 func newRecordSet(f *File) *recordSet {
 	return &recordSet{
 		File: f, kept: map[identity]int{}, allocations: map[string]map[address]int32{}, declared: map[identity]declaration{},
-		implied: map[netip.Prefix]bool{},
+		named: map[identity]netip.Prefix{}, undated: map[*allotv1.Record]bool{},
 	}
 }
 
@@ -77,7 +72,7 @@ func (s *recordSet) add(record *allotv1.Record) {
 }
 
 func (s *recordSet) pack(row *waitingRow) {
-	if row.record.GetAllocation() != nil {
+	if row.record.GetAllocation() != nil && !s.undated[row.record] {
 		if row.packed = s.packer.Pack(row.record); row.packed != nil {
 			row.record = nil
 		}
@@ -138,29 +133,11 @@ func (s *recordSet) keep(record *allotv1.Record, space string, prefix netip.Pref
 		s.noteRow("repeated rows passed over")
 		return true
 	}
-	if record.GetSubnet() != nil || record.GetBlock() != nil {
-		s.prefixes = append(s.prefixes, prefixRow{space, prefix, len(s.rows), explicit})
-	} else if !explicit {
+	if !explicit && record.GetSubnet() == nil && record.GetBlock() == nil {
 		s.inferred = append(s.inferred, int32(len(s.rows)))
 	}
 	s.add(record)
 	return true
-}
-
-func (s *recordSet) addTitleSubnet(prefix netip.Prefix, line int) {
-	s.notes.add("subnets taken from title rows", prefix.String())
-	if _, listed := s.kept[identity{kind: "subnet", prefix: prefix}]; !listed {
-		line, s.at.Line = s.at.Line, line
-		s.keep(&allotv1.Record{Kind: &allotv1.Record_Subnet{Subnet: &allotv1.Subnet{Cidr: prefix.String()}}}, "", prefix, false)
-		s.at.Line = line
-	}
-}
-
-func (s *recordSet) noteImpliedSubnet(subnet netip.Prefix) {
-	if !s.implied[subnet] {
-		s.implied[subnet] = true
-		s.notes.add("an address does not create its subnet, so these must exist or be imported too", subnet.String())
-	}
 }
 
 func (s *recordSet) declareSpace(text, rd string, explicit bool) string {
@@ -206,17 +183,22 @@ func (s *recordSet) declare(kind, space, text, rd string, explicit bool) (name s
 	return name, !known
 }
 
-func (s *recordSet) finish() {
-	if s.at.Line = 0; !s.sawHeader {
+// finishSheets is finish for a file of tables.
+func (s *recordSet) finishSheets() {
+	switch s.at.Line = 0; {
+	case len(s.Problems) > 0:
+	case !s.sawHeader:
 		s.notes = nil
-		s.problem(`no row names the columns: ` +
-			`add a header with "CIDR" for subnets or "Address" for addresses, parted by commas, semicolons, tabs or '|'`)
-	} else if len(s.rows) == 0 && len(s.Problems) == 0 {
+		s.problem("%v", errUnread("text without a table of addresses"))
+	case len(s.rows)+len(s.leases)+s.passed == 0:
 		s.notes.add("it has a header, but nothing to import", "")
 	}
+	s.finish()
+}
+
+func (s *recordSet) finish() {
 	s.allocations = nil
-	s.findBlocks()
-	s.readVLANs()
+	s.settleDates()
 	s.nameInterfaces()
 	for _, row := range s.rows {
 		if row.record != nil {
@@ -225,51 +207,4 @@ func (s *recordSet) finish() {
 			s.take(s.place(row), row.packed)
 		}
 	}
-}
-
-// findBlocks turns the subnets that contain others into blocks.
-func (s *recordSet) findBlocks() {
-	slices.SortFunc(s.prefixes, func(x, y prefixRow) int {
-		return cmp.Or(strings.Compare(x.space, y.space), x.prefix.Compare(y.prefix), x.row-y.row)
-	})
-	for i, outer := range s.prefixes {
-		row := &s.rows[outer.row]
-		subnet := row.record.GetSubnet()
-		if subnet == nil || outer.explicit {
-			continue
-		}
-		next := i + 1
-		for next < len(s.prefixes) && s.prefixes[next].space == outer.space && s.prefixes[next].prefix == outer.prefix {
-			next++
-		}
-		if next == len(s.prefixes) || s.prefixes[next].space != outer.space || !outer.prefix.Contains(s.prefixes[next].prefix.Addr()) {
-			continue
-		}
-		s.at = s.place(*row)
-		block, fits := asBlock(subnet)
-		if !fits {
-			inner := s.place(s.rows[s.prefixes[next].row])
-			s.problem("%s contains %s on %s, yet has a subnet's settings, such as a gateway: "+
-				"correct the overlap, or remove them to make it a block",
-				outer.prefix, s.prefixes[next].prefix, inner.relativeTo(s.at))
-			continue
-		}
-		s.noteRow("prefixes that became blocks, since they contain others")
-		block.Name = cmp.Or(block.GetName(), blockName(outer.prefix))
-		row.record.Kind = &allotv1.Record_Block{Block: block}
-	}
-}
-
-// asBlock copies the fields that the two kinds share, and reports whether the subnet has no others.
-func asBlock(subnet *allotv1.Subnet) (*allotv1.Block, bool) {
-	block := &allotv1.Block{Cidrs: []string{subnet.GetCidr()}}
-	for field, value := range subnet.ProtoReflect().Range {
-		shared := block.ProtoReflect().Descriptor().Fields().ByName(field.Name())
-		if shared != nil && !slices.Contains(exportOnlyFields, string(field.Name())) {
-			block.ProtoReflect().Set(shared, value)
-		} else if field.Name() != "cidr" {
-			return nil, false
-		}
-	}
-	return block, true
 }

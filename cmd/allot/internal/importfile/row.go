@@ -5,18 +5,14 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/text/unicode/norm"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/allot-ipam/allot/alloc"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
-
-// defaultOwner begins the owner of an address whose row names nobody.
-const defaultOwner = "imported:"
-
-var freeWords = strings.Fields("free available unused unassigned notinuse notused spare vacant")
 
 // row reads one row of data.
 type row struct {
@@ -30,6 +26,10 @@ type row struct {
 	labels   map[string]string
 	// subnet is what the sheet says that the row's address lies in, if anything.
 	subnet netip.Prefix
+	// unknown are the columns whose cells may have addresses, and were not understood. long are those that are too much for a label.
+	unknown, long []int
+	// routers are those of a gateway's cell.
+	routers []netip.Addr
 }
 
 var subnetKinds, addressKinds = []string{"subnet", "block"}, []string{"allocation", "reservation"}
@@ -45,14 +45,28 @@ func newRecord(kind string) *allotv1.Record {
 }
 
 func (r *row) cell(i int) string {
-	text := cellAt(r.cells, i)
-	switch {
-	case r.explicit:
-		return unescapeFormula(text)
-	case text == "" || len(text) <= maxPlaceholderBytes && slices.Contains(placeholders, text):
+	if r.explicit {
+		return unescapeFormula(cellAt(r.cells, i))
+	}
+	return cleanCell(cellAt(r.cells, i))
+}
+
+// cleanCell returns the text of a cell in someone else's sheet.
+func cleanCell(text string) string {
+	if text == "" || len(text) <= maxPlaceholderBytes && slices.Contains(placeholders, text) {
 		return ""
 	}
 	return norm.NFC.String(unescapeFormula(text))
+}
+
+// under returns the cell under the first of some folded titles that the sheet has.
+func (r *row) under(titles ...string) string {
+	for _, title := range titles {
+		if i := slices.Index(r.h.folded, title); i >= 0 {
+			return r.cell(i)
+		}
+	}
+	return ""
 }
 
 func (r *row) cellProblem(i int, err error) { r.problem("column %s: %v", quote(r.h.titles[i]), err) }
@@ -69,14 +83,18 @@ func (r *row) read() {
 	case r.explicit && !slices.Contains(kinds, kind):
 		r.problem("column %s: %s is no kind of this sheet; write %s or %s", quote(h.titles[h.kind]), quote(kind), kinds[0], kinds[1])
 		return
-	case r.cell(h.key) == "":
+	case h.addresses && !r.explicit && r.hasNoAddress():
+		r.passOver("rows passed over, since they have no address")
+		r.mention("", "", strings.Join(r.cells, " "))
+		return
+	case r.cell(h.key) == "" && (h.addresses || r.under("parent", "block") == ""):
 		r.problem("column %s is empty: fill it in, or remove the row", quote(h.titles[h.key]))
 		return
 	case r.explicit:
-	case slices.Contains(freeWords, fold(status)):
-		r.noteRow("rows passed over, since their status says that they are free")
+	case r.saysFree(status):
+		r.passOver("rows passed over, since their status says that they are free")
 		return
-	case h.addresses && (status == "reserved" || h.end != none) || !h.addresses && status == "container":
+	case h.addresses && (status == "reserved" || h.end != none || r.isRange()) || !h.addresses && r.isContainer(status):
 		kind = kinds[1]
 	default:
 		kind = kinds[0]
@@ -86,6 +104,10 @@ func (r *row) read() {
 	r.resource, _ = resourceOf(r.record)
 	r.readFields(kind)
 	space := r.readSpace()
+	r.readRemarks()
+	for _, i := range r.unknown {
+		r.mention(space, cmp.Or(cellAt(h.titles, i), columnLetters(i)), r.cell(i))
+	}
 	if h.addresses {
 		r.readAddress(space, before)
 	} else {
@@ -112,8 +134,13 @@ func (r *row) readFields(kind string) {
 				continue
 			}
 		}
+		if !r.explicit && (!u.taken || i == r.h.status) && u.column == nil && (i >= len(r.h.mapped) || !r.h.mapped[i]) {
+			r.checkUnknown(i, text)
+		}
 		switch {
 		case i == r.h.within:
+		case u.label != "" && !r.explicit && (len(text) > maxLabelValueBytes || strings.Contains(text, "\n") && len(text) > maxJoinedBytes):
+			r.long = append(r.long, i)
 		case u.label != "":
 			if u.label == "vlan" || u.label == "vlan-id" {
 				text = zeroFraction.ReplaceAllString(text, "") // A column with gaps is often saved as 10.0.
@@ -146,6 +173,18 @@ func (r *row) readField(i int, m protoreflect.Message, field protoreflect.FieldD
 	c := r.h.uses[i].column
 	if !r.explicit && !c.multiline {
 		text = oneLine(text)
+	}
+	switch {
+	case r.explicit:
+	case c.field == "expire_time":
+		set := func(end time.Time) { m.Set(field, protoreflect.ValueOfMessage(timestamppb.New(end).ProtoReflect())) }
+		if r.readEnd(r.h.titles[i], text, set) {
+			r.undated[r.record] = true
+		}
+		return
+	case c.field == "gateway" && len(addressesIn(text)) > 1:
+		r.routers = addressesIn(text)
+		return
 	}
 	if c.field != "labels" {
 		if err := parseField(m, field, text); err != nil {
@@ -190,181 +229,4 @@ func (r *row) readSpace() string {
 	name := r.declareSpace(text, rd, r.explicit)
 	r.resource.Set(r.resource.Descriptor().Fields().ByName("space"), protoreflect.ValueOfString(name))
 	return name
-}
-
-// readPrefix finishes a subnet or block, and keeps it if no problem has come up since before.
-func (r *row) readPrefix(space string, before int) {
-	texts := []string{r.cell(r.h.key)}
-	block, subnet := r.record.GetBlock(), r.record.GetSubnet()
-	if block != nil && r.explicit {
-		texts = strings.FieldsFunc(texts[0], func(r rune) bool { return r == ',' || r == ';' })
-	}
-	var prefix netip.Prefix
-	var cidrs []string
-	for _, text := range texts {
-		var err error
-		if prefix, err = parsePrefix(text, r.cell(r.h.mask)); err != nil {
-			r.cellProblem(r.h.key, err)
-		}
-		cidrs = append(cidrs, prefix.String())
-	}
-	if block != nil {
-		block.Name = cmp.Or(r.readName(block.GetName()), blockName(prefix))
-		block.Cidrs, block.Labels = cidrs, r.labels
-	} else {
-		subnet.Name = r.readName(subnet.GetName())
-		subnet.Cidr, subnet.Labels = cidrs[0], r.labels
-		if subnet.GetNetwork() != "" {
-			subnet.Network = r.declareNetwork(space, subnet.GetNetwork(), r.explicit)
-		}
-	}
-	if len(r.Problems) == before {
-		r.keep(r.record, space, prefix, r.explicit)
-	}
-}
-
-func (r *row) readName(text string) string {
-	name := toName(text)
-	if name != text {
-		r.label("name", text)
-		r.noteRow(`names respelled to fit, with the original in the label "name"`)
-	}
-	return name
-}
-
-// readAddress is readPrefix for an allocation or reservation.
-func (r *row) readAddress(space string, before int) {
-	if span, ok := r.reservedRange(); ok {
-		r.record.GetReservation().Address, r.record.GetReservation().Labels = r.cell(r.h.key), r.labels
-		if len(r.Problems) == before {
-			r.keep(r.record, space, netip.PrefixFrom(span.First, span.First.BitLen()), true)
-		}
-		return
-	}
-	addr, ok := r.address(r.h.key)
-	if !ok {
-		return
-	}
-	if a := r.record.GetAllocation(); a != nil {
-		a.Address, a.Labels = addr.String(), r.labels
-		if !r.explicit && a.GetMac() == "" && slices.Contains(freeWords, fold(a.GetOwner()+a.GetHostname())) {
-			r.noteRow("rows passed over, since their owner or hostname says that they are free")
-			return
-		}
-		if a.GetOwner() == "" {
-			a.Owner = r.fallbackOwner(a.GetHostname(), cmp.Or(a.GetMac(), a.GetAddress()))
-		}
-	} else {
-		reservation := r.record.GetReservation()
-		if reservation.GetMac() != "" && !r.explicit { // It can be kept for only one of the two.
-			r.moveToLabel("owner", &reservation.Owner)
-			r.moveToLabel("interface", &reservation.Interface)
-		}
-		if reservation.GetMac() == "" && reservation.GetOwner() == "" && !r.explicit && r.h.end == none {
-			reservation.Owner = r.fallbackOwner("", addr.String())
-		}
-		reservation.Address, reservation.Labels = addr.String(), r.labels
-	}
-	switch {
-	case len(r.Problems) > before:
-	case r.h.end != none:
-		r.keepRange(space, addr)
-	default:
-		r.keep(r.record, space, netip.PrefixFrom(addr, addr.BitLen()), r.explicit)
-		r.readGatewayMark(space, addr)
-	}
-}
-
-// reservedRange reads a reservation's address as a range. Without a kind, a CIDR is an address and its mask.
-func (r *row) reservedRange() (alloc.Range, bool) {
-	if r.record.GetReservation() == nil || r.h.end != none {
-		return alloc.Range{}, false
-	}
-	text := r.cell(r.h.key)
-	span, err := alloc.ParseRange(text)
-	return span, err == nil && (strings.Contains(text, "-") || r.explicit && span.First != span.Last)
-}
-
-// readGatewayMark follows phpIPAM, which marks a subnet's gateway among its addresses.
-func (r *row) readGatewayMark(space string, addr netip.Addr) {
-	mark := cmp.Or(r.labels["gateway"], r.labels["is-gateway"], "no")
-	if marked, _ := parseBool(mark); !marked || r.explicit { // Other text is a mere label.
-		return
-	}
-	if !r.subnet.IsValid() {
-		r.problem("%s is marked as a gateway, but of which subnet is not said: give it a mask or a Subnet column", addr)
-		return
-	}
-	r.noteRow("marked as the gateway, which makes or sets its subnet")
-	subnet := &allotv1.Subnet{Space: space, Cidr: r.subnet.String(), Gateway: addr.String()}
-	r.add(&allotv1.Record{Kind: &allotv1.Record_Subnet{Subnet: subnet}})
-}
-
-func (r *row) moveToLabel(key string, field *string) {
-	if *field != "" {
-		r.label(key, *field)
-		*field = ""
-		r.noteRow("reserved for the MAC, with owner and interface as labels")
-	}
-}
-
-func (r *row) fallbackOwner(hostname, last string) string {
-	for _, i := range r.h.devices {
-		if device := r.cell(i); device != "" {
-			r.noteRow("the device is the owner")
-			return oneLine(device)
-		}
-	}
-	if hostname != "" {
-		r.noteRow("no owner, so the hostname is the owner")
-		return hostname
-	}
-	r.noteRow(`no owner, so it is "` + defaultOwner + `" and the MAC or address`)
-	return defaultOwner + last
-}
-
-// address reads a cell, and checks it against what the sheet says of its subnet.
-func (r *row) address(i int) (netip.Addr, bool) {
-	addr, bits, err := parseMasked(r.cell(i), r.cell(r.h.mask))
-	if err != nil {
-		r.cellProblem(i, err)
-		return addr, false
-	}
-	var subnet netip.Prefix
-	if bits != none && bits < addr.BitLen() {
-		subnet = netip.PrefixFrom(addr, bits).Masked()
-		if subnet.Addr() == addr && addr.Is4() && bits < 31 && !r.explicit && r.h.end == none {
-			r.problem(`%s is a subnet, not an address in one: if the sheet lists subnets, call column %s "CIDR"`,
-				subnet, quote(r.h.titles[i]))
-		}
-	}
-	if text := r.cell(r.h.within); text != "" && strings.Contains(text, "/") {
-		if subnet, err = parsePrefix(text, ""); err != nil {
-			r.cellProblem(r.h.within, err)
-			return addr, false
-		}
-	} else if text != "" {
-		r.notes.add("columns not used", r.h.titles[r.h.within])
-	}
-	if subnet.IsValid() {
-		r.noteImpliedSubnet(subnet)
-	}
-	if r.subnet = cmp.Or(subnet, r.tableSubnet); r.subnet.IsValid() && !r.subnet.Contains(addr) {
-		r.problem("%s is not in its subnet, %s: correct one of them", addr, r.subnet)
-	}
-	return addr, true
-}
-
-func (r *row) keepRange(space string, first netip.Addr) {
-	last, ok := r.address(r.h.end)
-	if !ok {
-		return
-	}
-	if last.Less(first) || last.Is4() != first.Is4() {
-		r.problem("%s to %s is no range: give the lower address first, both of one family", first, last)
-		return
-	}
-	r.noteRow("ranges that became a reservation each")
-	r.record.GetReservation().Address = first.String() + "-" + last.String()
-	r.keep(r.record, space, netip.PrefixFrom(first, first.BitLen()), true)
 }

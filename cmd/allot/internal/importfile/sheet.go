@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/allot-ipam/allot/alloc"
 	"github.com/allot-ipam/allot/cmd/allot/internal/delimited"
 )
 
@@ -22,6 +21,17 @@ type sheet struct {
 	titledAt int
 	// tableSubnet is the subnet in which phpIPAM's current table lies.
 	tableSubnet netip.Prefix
+	// headed is the last subnet that any heading named.
+	headed netip.Prefix
+	// titleText is what the last title row says besides.
+	titleText string
+	// above are the rows before any header. If none comes, they may be a table themselves.
+	above []lineOfCells
+}
+
+type lineOfCells struct {
+	line  int
+	cells []string
 }
 
 var (
@@ -33,14 +43,29 @@ var (
 
 func (f *File) readDelimited(start string, next func() (string, bool)) *recordSet {
 	s := sheet{recordSet: newRecordSet(f), delimited: true}
-	for row := range delimited.Stream(start, next, delimited.Sniff(start, headerScore)) {
+	for row := range delimited.Stream(start, next, f.sniff(start)) {
 		if f.at.Line = row.Line; row.OpenQuote {
 			f.problem("a quote opens a cell here and is not closed: close it, or remove it")
 		} else {
 			s.addRow(row.Cells)
 		}
 	}
+	s.end()
 	return s.recordSet
+}
+
+// sniff returns the delimiter that gives the best header or, where none gives any, a row with an address.
+func (f *File) sniff(start string) string {
+	headed := false
+	delimiter := delimited.Sniff(start, func(cells []string) int {
+		score := f.headerScore(cells)
+		headed = headed || score > 0
+		return score
+	})
+	if headed {
+		return delimiter
+	}
+	return delimited.Sniff(start, func(cells []string) int { return min(1, 1+slices.IndexFunc(cells, looksLikeAddress)) })
 }
 
 func (s *sheet) addRow(cells []string) {
@@ -56,16 +81,13 @@ func (s *sheet) addRow(cells []string) {
 	switch {
 	case filled == 0:
 	case s.startsTable(cells, filled):
-		s.header, s.headerAt, s.sawHeader = newHeader(cells), s.at.Line, true
-	case h == nil || s.isHeading(cells, first, filled):
-		if prefix, err := alloc.ParsePrefix(titlePrefix.FindString(cells[first])); err == nil {
-			s.titled, s.titledAt = prefix, s.at.Line
-		}
-		if h == nil && filled > 1 && slices.ContainsFunc(cells, looksLikeAddress) {
-			s.noteRow("rows passed over, although they have addresses, since no header is above them")
-		} else {
-			s.noteRow("titles and remarks passed over")
-		}
+		s.beginTable(s.newHeader(cells))
+	case h == nil:
+		s.above = append(s.above, lineOfCells{s.at.Line, slices.Clone(cells)})
+	case h.source != nil:
+		s.addSourceRow(cells, first, filled)
+	case s.isHeading(cells, first, filled):
+		s.readHeading(cells, first)
 	default:
 		if !h.bound {
 			line := s.at.Line
@@ -77,19 +99,60 @@ func (s *sheet) addRow(cells []string) {
 	}
 }
 
+func (s *sheet) beginTable(h *header) {
+	s.header, s.headerAt, s.sawHeader = h, s.at.Line, true
+	for _, row := range s.above {
+		s.at.Line = row.line
+		s.readHeading(row.cells, slices.IndexFunc(row.cells, func(cell string) bool { return cell != "" }))
+	}
+	s.above, s.at.Line = nil, s.headerAt
+}
+
+// end follows the last row.
+func (s *sheet) end() {
+	line := s.at.Line
+	if s.header == nil {
+		s.readWithoutHeader()
+	}
+	s.addTitleSubnet()
+	s.at.Line = line
+}
+
+// addSourceRow passes over a title, a remark or a total, as in any sheet.
+func (s *sheet) addSourceRow(cells []string, first, filled int) {
+	h := s.header
+	if cells[first][0] == '#' || totalRow.MatchString(cells[first]) && first == 0 && !slices.ContainsFunc(cells, looksLikeAddress) ||
+		filled == 1 && len(h.titles) > 1 && first == 0 && !looksLikeAddress(cells[0]) && !mistyped.MatchString(cells[0]) {
+		s.noteRow("titles and remarks passed over")
+		return
+	}
+	if s.fitsHeader(cells) {
+		h.source.read(s.recordSet, func(titles ...string) string {
+			for _, title := range titles {
+				if text := cleanCell(cellAt(cells, slices.Index(h.folded, title))); text != "" {
+					return text
+				}
+			}
+			return ""
+		})
+	}
+}
+
 func (s *sheet) startsTable(cells []string, filled int) bool {
 	h := s.header
 	if h != nil && h.bound && looksLikeAddress(cellAt(cells, h.key)) {
 		return false
 	}
-	known := headerScore(cells)
+	known := s.headerScore(cells)
 	switch {
 	case known == 0:
 		return false
+	case h != nil && h.bound && h.source == nil && tableSourceOf(s.foldTitles(cells)) == vlanList:
+		return false
 	case h == nil || known > 1:
 		return true
-	case !h.bound: // The last one was a title such as "Network", unless it was the better header.
-		return headerScore(h.titles) == 1 && (filled > 1 || len(cells) >= len(h.titles))
+	case !h.bound && h.source == nil: // The last one was a title such as "Network", unless it was the better header.
+		return s.headerScore(h.titles) == 1 && (filled > 1 || len(cells) >= len(h.titles))
 	}
 	return slices.Equal(cells, h.titles)
 }
@@ -98,7 +161,7 @@ func (s *sheet) startsTable(cells []string, filled int) bool {
 func (s *sheet) isHeading(cells []string, first, filled int) bool {
 	h, text := s.header, cells[first]
 	switch {
-	case h.phpIPAM && h.has("ipaddress") && filled == 1 && titlePrefix.MatchString(text):
+	case h.phpIPAM && h.has("ipaddress") && filled == 1 && (titlePrefix.MatchString(text) || strings.EqualFold(text, "no hosts")):
 		return true
 	case h.bound && looksLikeAddress(cellAt(cells, h.key)):
 		return false
@@ -110,18 +173,20 @@ func (s *sheet) isHeading(cells []string, first, filled int) bool {
 	return filled == 1 && first <= leftmost && !looksLikeAddress(text) && (!mistyped.MatchString(text) || strings.Count(text, " ") > 1)
 }
 
-func (s *sheet) addDataRow(cells []string) {
+func (s *sheet) fitsHeader(cells []string) bool {
 	h := s.header
 	if s.delimited && len(cells) > len(h.titles) &&
 		slices.ContainsFunc(cells[len(h.titles):], func(cell string) bool { return cell != "" }) {
 		s.problem("the row has %d cells, and the header on line %d has %d: put quotes around a cell that holds the delimiter",
 			len(cells), s.headerAt, len(h.titles))
-		return
+		return false
 	}
-	if s.titled.IsValid() && h.phpIPAM && h.addresses {
-		s.tableSubnet = s.titled
-		s.addTitleSubnet(s.titled, s.titledAt)
+	return true
+}
+
+func (s *sheet) addDataRow(cells []string) {
+	if s.fitsHeader(cells) {
+		s.addTitleSubnet()
+		(&row{sheet: s, h: s.header, cells: cells}).read()
 	}
-	s.titled = netip.Prefix{}
-	(&row{sheet: s, h: h, cells: cells}).read()
 }

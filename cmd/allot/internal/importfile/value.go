@@ -129,7 +129,7 @@ func parseDuration(text string) (*durationpb.Duration, error) {
 
 var compactTime = strings.NewReplacer(" ", "", "UTC", "Z", "GMT", "Z")
 
-// parseTime insists on the year first and on a zone, since a guess could end a lease early.
+// parseTime is for an exported sheet, whose times have the year first and a zone.
 func parseTime(text string) (*timestamppb.Timestamp, error) {
 	compact := compactTime.Replace(strings.Replace(strings.ToUpper(text), " ", "T", 1))
 	for _, clock := range []string{"2006-01-02T15:04:05", "2006-01-02T15:04"} {

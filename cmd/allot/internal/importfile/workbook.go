@@ -26,7 +26,7 @@ func (f *File) readWorkbook(in io.Reader) error {
 	options := excelize.Options{UnzipSizeLimit: maxUnzippedBytes, ShortDatePattern: "yyyy-mm-dd"}
 	file, err := excelize.OpenReader(bytes.NewReader(data), options)
 	if err != nil {
-		return fmt.Errorf("it is no .xlsx workbook (%w): save it as .xlsx or CSV", err)
+		return fmt.Errorf("it is no .xlsx workbook (%w), and so a kind of file that allot does not read: save it as .xlsx or CSV", err)
 	}
 	defer file.Close()
 	small := len(data) <= maxMergedBytes
@@ -39,12 +39,12 @@ func (f *File) readWorkbook(in io.Reader) error {
 		sheet := sheet{recordSet: records}
 		if err := sheet.readWorksheet(file, name, small); err != nil {
 			f.problem("the worksheet cannot be read: %v", err)
-		} else if sheet.header == nil && f.at.Line > 0 {
+		} else if sheet.end(); sheet.header == nil && f.at.Line > 0 {
 			f.notes.add("worksheets passed over, for lack of a subnet or address column", quote(name))
 		}
 	}
 	f.at.File = path
-	records.finish()
+	records.finishSheets()
 	return nil
 }
 

@@ -91,7 +91,7 @@ func (l *loader) load() (err error) {
 	}
 	position := 0
 	for i, file := range files {
-		file.EmitLeases(subnetOf) // after every file's subnets, so that the order of the files does not matter
+		file.Finish(subnetOf) // after every file's subnets, so that the order of the files does not matter
 		summary := &l.plan.Files[i]
 		summary.Format, summary.Tenant, summary.Notes = file.Format, file.Tenant, append([]string{}, file.Notes()...)
 		for _, problem := range file.Problems {

@@ -15,6 +15,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"time"
 
 	"connectrpc.com/connect"
 	"github.com/spf13/cobra"
@@ -69,13 +70,26 @@ Each call may take 30s, unless --timeout is given.`,
 		"change what is there already to agree with the files; no address changes its holder")
 	flags.BoolVar(&im.target.SkipDrivers, "skip-drivers", false,
 		"for cluster admins: record what lies in a driver's ranges without asking the driver")
-	flags.BoolVar(&im.source.VLANs, "vlans", false,
-		"give each subnet, or its network, the VLAN in a sheet's VLAN column, which is otherwise only a label")
+	im.source.Columns = new(importfile.ColumnMap)
+	flags.Var(im.source.Columns, "map", "say what a column is, as in 'Used by=owner'; =label keeps it as text, and =ignore leaves it out; "+
+		"repeat the flag")
+	flags.Func("date-order", "`dmy|mdy`, for a sheet whose dates do not show whether the day or the month is first", func(order string) error {
+		if im.source.DateOrder = order; order != "dmy" && order != "mdy" {
+			return errors.New("use dmy or mdy")
+		}
+		return nil
+	})
+	flags.Func("time-zone", "the `zone` of times that have none, such as Europe/Berlin or UTC (default: UTC-12, where they come last)",
+		func(name string) (err error) {
+			im.source.Zone, err = time.LoadLocation(name)
+			return err
+		})
+	bind.CompleteFlag(cmd, "date-order", bind.Choices("dmy", "mdy"))
 	flags.StringVar(&im.source.Format, "format", "",
 		"read every file as one of "+strings.Join(importfile.Formats, ", ")+" (default: by its content)")
 	bind.Encoding(cmd, &im.source.Encoding)
 	bind.Comment(cmd, &im.target.Comment)
-	bind.RefuseVariables(cmd, "update", "skip-drivers", "vlans", "format")
+	bind.RefuseVariables(cmd, "update", "skip-drivers", "map", "format")
 	bind.CompleteFlag(cmd, "format", bind.Choices(importfile.Formats...))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if cmd.Flags().Changed("format") && !slices.Contains(importfile.Formats, im.source.Format) {
