@@ -128,6 +128,7 @@ func everyOperation(t failer) []command.Operation {
 		&command.RevokeToken{Name: "ci"},
 		&command.ImportAllocation{Address: addr("10.0.0.77"), Holder: record.Holder{Owner: "a"}, Host: "gone", Ends: 2e18},
 		&command.PackedImport{Address: addr("10.0.0.78"), Holder: record.Holder{Owner: "packed"}, Host: "gone", Ends: 2e18},
+		&command.ImportCooldown{Address: addr("10.0.0.79"), Holder: record.Holder{Owner: "left"}, Ends: 2e18, QuarantineEnds: 19e17},
 		&command.ImportClaim{Spec: record.Claim{Holder: record.Holder{Owner: "c"}, Network: "n1", Host: "h"}},
 		&command.Create[record.Driver]{Spec: record.Driver{Meta: meta("new"), URLs: []string{"u"}, Client: "new"}},
 		&command.Update[record.Driver]{Spec: record.Driver{Meta: meta("far")}, Fields: fields},

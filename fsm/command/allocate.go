@@ -152,6 +152,12 @@ func (op *Allocate) take(
 			AllowGateway: t.HasFormat(2) && op.AllowGateway && (p.addr == op.Address || len(op.Addresses) > 0),
 			Sharing:      like.Sharing,
 		}
+		if r := t.ReservationAt(t.SpaceID, p.addr); r != nil && r.Hostname != "" && op.Hostname == "" && t.undoing == 0 {
+			if err := t.checkBudget(like.Bytes() + record.TextBytes(r.Hostname)); err != nil {
+				return nil, err
+			}
+			granted[i].Hostname = r.Hostname
+		}
 		for _, edit := range edits {
 			edit(granted[i])
 		}

@@ -111,6 +111,7 @@ var kinds = []reflect.Type{
 	71: reflect.TypeFor[*Reclaim](),
 	72: reflect.TypeFor[*Forfeit](),
 	73: reflect.TypeFor[*ConfirmSync](),
+	74: reflect.TypeFor[*ImportCooldown](),
 }
 
 // NamedResult is the part of a [Result] that [Create], [Update] and [Delete] set. Its numbers are unique in a Result.

@@ -67,6 +67,14 @@ func (t *txn) startCooldown(n *state.Subnet, a *record.Allocation, quarantine ti
 	if quarantine > 0 {
 		c.QuarantineUntil = t.Now + quarantine
 	}
+	t.putCooldown(c)
+}
+
+// putCooldown stores one whose end is new.
+func (t *txn) putCooldown(c *record.Cooldown) {
+	if t.HasFormat(2) {
+		c.Ends = t.wall + int64(c.Until-t.Now)
+	}
 	t.Cooldowns.Put(c)
 }
 

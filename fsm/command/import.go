@@ -11,7 +11,7 @@ import (
 	"github.com/allot-ipam/allot/fsm/record"
 )
 
-// An import is mostly ordinary commands with Caller.Importing set. The two below make what no single request could.
+// An import is mostly ordinary commands with Caller.Importing set. Those below make what no single request could.
 
 // importsInto reports whether the command may put a holder in n although it is draining.
 func (t *txn) importsInto(n *state.Subnet) bool { return t.importing && t.MayEdit(n) }
@@ -163,4 +163,69 @@ func (op *ImportClaim) apply(t *txn) *record.Error {
 	t.Claims.Put(&c)
 	t.result.Created = true
 	return nil
+}
+
+// ImportCooldown lets an address rest that the tenant gave up elsewhere.
+type ImportCooldown struct {
+	Address netip.Addr `cbor:"2,keyasint"`
+	record.Holder
+	MAC record.MAC `cbor:"6,keyasint,omitzero"`
+	// These are the three times of a [record.Cooldown], as wall time in Unix nanoseconds. The last two may be zero.
+	Ends           int64 `cbor:"7,keyasint"`
+	QuarantineEnds int64 `cbor:"8,keyasint,omitzero"`
+	InUseEnds      int64 `cbor:"9,keyasint,omitzero"`
+}
+
+func (op *ImportCooldown) apply(t *txn) *record.Error {
+	c := &record.Cooldown{
+		Address: op.Address, Holder: t.HolderOf(op.Owner, op.Interface), MAC: op.MAC,
+		Until: t.Now + max(time.Duration(op.Ends-t.wall), time.Second), Ends: op.Ends,
+	}
+	inClusterTime := func(ends int64) time.Duration {
+		if ends == 0 {
+			return 0
+		}
+		return c.Until - max(time.Duration(op.Ends-ends), 0)
+	}
+	c.QuarantineUntil, c.InUseUntil = inClusterTime(op.QuarantineEnds), inClusterTime(op.InUseEnds)
+	if err := t.checkMayCool(c); err != nil {
+		return err
+	}
+	t.change()
+	c.Space, t.result.Created = t.SpaceID, true
+	t.Cooldowns.Put(c)
+	return nil
+}
+
+// checkMayCool lets a tenant rest only what it could have held. A cooldown in its own space needs no subnet.
+func (t *txn) checkMayCool(c *record.Cooldown) *record.Error {
+	n := t.SubnetContaining(t.SpaceID, c.Address)
+	if n != nil || t.SpaceID == record.PublicSpace {
+		request := &Allocate{Address: c.Address}
+		_, err := request.namedSubnet(t)
+		if err == nil && !t.MayUse(n) {
+			_, err = request.sources(t, n)
+		}
+		if err == nil && !t.MayEdit(n) {
+			err = checkNotDelegated(n, "leave the cooldown out")
+		}
+		if err != nil {
+			return err
+		}
+	}
+	switch reserved := t.ReservationCovering(t.SpaceID, c.Address); {
+	case t.IsHeld(t.SpaceID, c.Address):
+		return record.Exists.Errorf(record.ReasonAddressTaken, "%s has a holder", c.Address)
+	case t.CooldownAt(t.SpaceID, c.Address) != nil:
+		return record.Precondition.Errorf(record.ReasonAddressCooling, "%s is not available", c.Address)
+	case reserved != nil && reserved.Tenant != t.Tenant:
+		return record.Precondition.Errorf(record.ReasonAddressReserved, "%s is reserved by another tenant", c.Address)
+	}
+	if err := t.checkBudget(c.Bytes()); err != nil || t.ReservationAt(t.SpaceID, c.Address) != nil {
+		return err
+	}
+	if err := t.checkAddressQuota(1); err != nil || n == nil {
+		return err
+	}
+	return (&picker{txn: t, op: &Allocate{Owner: c.Owner, Interface: c.Interface, Address: c.Address}}).confirm(n, c.Address)
 }

@@ -72,6 +72,11 @@ func (t *txn) checkAsked(op Operation) *record.Error {
 			return t.OutOfScope("a reservation for that client")
 		}
 		return t.checkTargets(op.Spec.Address)
+	case *ImportCooldown:
+		if !t.Limits.AllowOwner(op.Owner) {
+			return t.OutOfScope("a cooldown of that holder")
+		}
+		return t.checkTargets(op.Address)
 	case *DeleteReservation:
 		return t.checkTargets(op.Address)
 	case *ConfirmGrants:

@@ -103,8 +103,12 @@ func (op *MergeSubnets) settle(t *txn, olds []*state.Subnet, prefix netip.Prefix
 		spec.Gateway = olds[0].Gateway
 	}
 	for _, old := range olds {
-		spec.Since, spec.Created = min(spec.Since, old.Since), min(spec.Created, old.Created)
+		if spec.Created = min(spec.Created, old.Created); old.CompareAge(&spec) < 0 {
+			spec.Since, spec.Step = old.Since, old.Step
+		}
 	}
+	spec.GatewayAssumed = !slices.Contains(op.Fields, "gateway") &&
+		!slices.ContainsFunc(olds, func(old *state.Subnet) bool { return old.Gateway == spec.Gateway && !old.GatewayAssumed })
 	if i := slices.IndexFunc(op.Fields, func(field string) bool { return slices.Contains(fixedInMerge, field) }); i >= 0 {
 		return spec, unknownField(op.Fields[i])
 	}

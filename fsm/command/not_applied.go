@@ -51,6 +51,7 @@ func (op *CreateClaim) NotApplied(c *record.Claim) []string {
 // NotApplied compares the request with the reservation that it gave.
 func (op *CreateReservation) NotApplied(r *record.Reservation) []string {
 	var names fieldNames
-	names.addDetails(&record.Details{Labels: op.Spec.Labels, Notes: op.Spec.Notes}, &record.Details{Labels: r.Labels, Notes: r.Notes})
+	names.addDetails(&record.Details{Hostname: op.Spec.Hostname, Labels: op.Spec.Labels, Notes: op.Spec.Notes},
+		&record.Details{Hostname: r.Hostname, Labels: r.Labels, Notes: r.Notes})
 	return names
 }

@@ -122,7 +122,7 @@ func (op *DeleteReservation) apply(t *txn) *record.Error {
 			cooling = *old
 		}
 		cooling.Until = max(cooling.Until, r.CoolUntil)
-		t.Cooldowns.Put(&cooling)
+		t.putCooldown(&cooling)
 	}
 	t.releaseAddressGrants(r.Space, r.Address)
 	return nil

@@ -45,6 +45,9 @@ func (t *txn) checkRangeFits(r *record.Reservation, n *state.Subnet) *record.Err
 	switch {
 	case r.MAC != record.MAC{}:
 		return record.Invalid.Errorf(record.ReasonInvalidField, "reservation.mac: pins one address, not a range; give an owner, or none")
+	case r.Hostname != "":
+		return record.Invalid.Errorf(record.ReasonInvalidField,
+			"reservation.hostname: is for one address that is kept for an owner or a mac; give one of those, or leave it out")
 	case !n.Prefix.Contains(r.Last) || r.Last.Less(r.Address):
 		return record.Invalid.Errorf(record.ReasonAddressOutsideSubnet,
 			"%s reaches outside %s; reserve the part in each subnet by itself", r.Extent(), n)
@@ -95,8 +98,9 @@ func (t *txn) checkOutsideRanges(addr netip.Addr, holder record.Holder) *record.
 		return record.Precondition.Errorf(record.ReasonAddressReserved, "%s is reserved by another tenant; ask for another address", addr)
 	case !t.ReachesHolding(r.Space, addr, r.Owner):
 		return record.Precondition.Errorf(record.ReasonAddressReserved, "%s is reserved for another; ask for another address", addr)
+	case t.imported: // A range may contain what is held, and files may list the two in either order.
+		return nil
 	default:
-		// A range may contain what is held, and a file may list the two in either order.
 		return t.allowImport(record.Precondition.Errorf(record.ReasonAddressReserved,
 			"%s lies in %s; ask for another address, or delete the reservation", addr, r))
 	}

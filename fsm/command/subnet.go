@@ -22,6 +22,8 @@ type CreateSubnet struct {
 	DefaultGateway bool `cbor:"4,keyasint,omitzero"`
 	// MaySetDriver says that the caller is a cluster admin, whichever tenant it acts as.
 	MaySetDriver bool `cbor:"5,keyasint,omitzero"`
+	// Last, if it lies in the subnet, is where its strategy goes on from.
+	Last netip.Addr `cbor:"6,keyasint,omitzero" since:"2"`
 	// within, if set, is the part of Block to carve from.
 	within netip.Prefix
 	// since, if set, is the place that it has had among the subnets of its network.
@@ -79,6 +81,12 @@ func (op *CreateSubnet) apply(t *txn) *record.Error {
 
 	t.stamp(&n.Meta)
 	n.Space, n.Since = t.SpaceID, cmp.Or(op.since, n.Revision)
+	if t.imported && op.since == 0 {
+		n.Step = uint32(t.part)
+	}
+	if prefix.Contains(op.Last) {
+		n.Last = op.Last
+	}
 	t.work += t.MarkOccupied(n)
 	if t.rebuilding() {
 		n.Doubts = n.Doubt(false)
@@ -103,6 +111,7 @@ func (op *CreateSubnet) repeats(t *txn, spec record.Subnet, old *state.Subnet) b
 	t.dropShownTags(&spec)
 	keepTags(&spec.Tags, old.Tags)
 	spec.Revision, spec.Created, spec.Since, spec.By, spec.Doubts = old.Revision, old.Created, old.Since, old.By, old.Doubts
+	spec.GatewayAssumed, spec.Step = old.GatewayAssumed, old.Step
 	return codec.Same(&spec, &old.Subnet)
 }
 

@@ -103,7 +103,11 @@ func (op *UpdateSubnet) patched(old *state.Subnet) (record.Subnet, *record.Error
 		}
 		spec.Prefix = resized
 	}
-	switch gatewayGiven := slices.Contains(op.Fields, "gateway"); {
+	gatewayGiven := slices.Contains(op.Fields, "gateway")
+	if gatewayGiven {
+		spec.GatewayAssumed = op.Spec.GatewayAssumed
+	}
+	switch {
 	case gatewayGiven && op.DefaultGateway && spec.Prefix.IsValid():
 		spec.Gateway, _ = alloc.DefaultGateway(spec.Prefix)
 	case !gatewayGiven && old.Prefix.Contains(old.Gateway) && !spec.Prefix.Contains(old.Gateway):

@@ -93,7 +93,7 @@ func (u *reversal) checkGivenNothingSince(was *record.Allocation) *record.Error 
 func (u *reversal) yieldCooldown(to *record.Cooldown) {
 	c, now := u.net[keyOf(to)], u.CooldownAt(to.Space, to.Address)
 	if c != nil && c.Before == nil && now != nil && codec.Same(now, as[record.Cooldown](c.After)) {
-		to.Until = now.Until
+		to.Until, to.Ends = now.Until, now.Ends
 		u.Cooldowns.Put(to)
 	}
 }
@@ -234,6 +234,9 @@ func longerCooldown(a, b *record.Cooldown) *record.Cooldown {
 		a, b = b, a
 	}
 	c := *a
+	if b.Until > a.Until {
+		c.Ends = b.Ends
+	}
 	c.Until, c.QuarantineUntil = max(a.Until, b.Until), max(a.QuarantineUntil, b.QuarantineUntil)
 	if b.InUseUntil > 0 && (a.MAC != b.MAC || a.Holder != b.Holder) {
 		c.Holder, c.MAC = record.Holder{Tenant: a.Tenant}, record.MAC{} // Either of two machines may have it, so neither gets it.

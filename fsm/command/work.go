@@ -68,7 +68,7 @@ func (c Cost) Reaches(limit Cost) bool { return c.Work >= limit.Work || c.Bytes 
 func baseWork(op Operation) int {
 	switch op.(type) {
 	case *Allocate, *Release, *Renew, *UpdateAllocation, *Attach, *ImportAllocation, *CreateReservation, *DeleteReservation,
-		*Lookup, *Transact, *TransferAddresses, *PackedImport:
+		*Lookup, *Transact, *TransferAddresses, *PackedImport, *ImportCooldown:
 		return recordWork / 4
 	}
 	return planWork

@@ -3,6 +3,7 @@ package query
 import (
 	"cmp"
 	"iter"
+	"net/netip"
 	"slices"
 
 	"github.com/allot-ipam/allot/fsm/internal/state"
@@ -16,6 +17,8 @@ type Exported struct {
 	Record any
 	// Subnet is that of an allocation or a reservation.
 	Subnet *record.SubnetInfo
+	// Last is the address that a subnet's strategy chose last, if any.
+	Last netip.Addr
 }
 
 // Export yields the tenant's plan and holdings in some spaces, or with none named everything.
@@ -34,7 +37,8 @@ func (v *View) Export(names []string) (iter.Seq[Exported], *record.Error) {
 		if whole {
 			exportAll(e, v.Hosts.All())
 		}
-		for _, stage := range []func(*record.Space){e.plan, e.allocations(false), e.allocations(true), e.reservationsAndClaims} {
+		stages := []func(*record.Space){e.plan, e.allocations(false), e.allocations(true), e.reservationsAndClaims, e.cooldowns}
+		for _, stage := range stages {
 			for _, space := range spaces {
 				e.name = space.Name
 				stage(space)
@@ -55,7 +59,12 @@ type exporter struct {
 }
 
 func (e *exporter) emit(r any, subnet *record.SubnetInfo) bool {
-	e.stopped = e.stopped || e.ReachesRecord(r) && !e.yield(Exported{Space: e.name, Record: r, Subnet: subnet})
+	return e.emitItem(Exported{Record: r, Subnet: subnet})
+}
+
+func (e *exporter) emitItem(item Exported) bool {
+	item.Space = e.name
+	e.stopped = e.stopped || e.ReachesRecord(item.Record) && !e.yield(item)
 	return !e.stopped
 }
 
@@ -107,10 +116,14 @@ func (e *exporter) plan(space *record.Space) {
 	}
 	// A network tries its older subnets first, so their order is part of the plan.
 	slices.SortFunc(subnets, func(a, b *state.Subnet) int {
-		return cmp.Or(cmp.Compare(a.Since, b.Since), a.Prefix.Compare(b.Prefix))
+		return cmp.Or(a.CompareAge(&b.Subnet), a.Prefix.Compare(b.Prefix))
 	})
 	for _, n := range subnets {
-		e.emit(&n.Subnet, nil)
+		item := Exported{Record: &n.Subnet}
+		if e.owns(&n.Meta) && n.Prefix.Contains(n.Last) { // In a shared subnet it may be another tenant's address.
+			item.Last = n.Last
+		}
+		e.emitItem(item)
 	}
 	exportAll(e, slices.Values(regions))
 }
@@ -135,4 +148,14 @@ func (e *exporter) reservationsAndClaims(space *record.Space) {
 	exportAll(e, e.Claims.Span(&record.Claim{Space: space.ID, Holder: record.Holder{Tenant: e.Tenant}}, func(c *record.Claim) bool {
 		return c.Space == space.ID && c.Tenant == e.Tenant
 	}))
+}
+
+// cooldowns leaves out those in the public space whose subnet is gone, or has passed to another tenant.
+func (e *exporter) cooldowns(space *record.Space) {
+	for c := range e.CooldownsOfTenantIn(space.ID, e.Tenant) {
+		n := e.SubnetContaining(c.Space, c.Address)
+		if (c.Space != record.PublicSpace || n != nil && e.concerns(&n.Meta)) && !e.emit(c, nil) {
+			return
+		}
+	}
 }

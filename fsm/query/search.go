@@ -222,10 +222,11 @@ func (s *searcher) searchPromises(in *searchedSpace) {
 	inSpace := func(r *record.Reservation) bool { return r.Space == in.SpaceID }
 	for r := range within(s, in.Reservations.Span(&record.Reservation{Space: in.SpaceID}, inSpace), FitWhole) {
 		m := noMatch
-		s.spendOn(int64(len(r.Description) + r.Labels.Size()))
+		s.spendOn(int64(len(r.Hostname) + len(r.Description) + r.Labels.Size()))
 		s.matchReserved(&m, r)
 		s.matchMAC(&m, r.MAC)
 		s.matchText(&m, "owner", r.Owner)
+		s.matchText(&m, "hostname", r.Hostname)
 		s.matchText(&m, "description", r.Description)
 		s.matchLabels(&m, r.Labels, func() Lineage { return s.counted(in.lineageAt(r.Address)) })
 		if s.takes(m) && in.SeesHolding(r.Space, r.Address, r.Holder) {

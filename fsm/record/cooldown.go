@@ -20,6 +20,8 @@ type Cooldown struct {
 	// goes only to a request with that MAC.
 	InUseUntil time.Duration `cbor:"8,keyasint,omitzero"`
 	MAC        MAC           `cbor:"9,keyasint,omitzero"`
+	// Ends is Until as wall time in Unix nanoseconds, for an export. It is zero for one that began under format 1.
+	Ends int64 `cbor:"10,keyasint,omitzero" since:"2"`
 }
 
 // AvailableTo reports whether a client may have the address although it cools down.

@@ -28,6 +28,8 @@ type Reservation struct {
 	Last netip.Addr `cbor:"50,keyasint,omitzero" since:"2"`
 	// Since is the revision at which a range was first reserved.
 	Since uint64 `cbor:"51,keyasint,omitzero" since:"2"`
+	// Hostname goes to the allocation that takes it, if that has none.
+	Hostname string `cbor:"52,keyasint,omitzero" since:"2"`
 }
 
 // ReservationStatus is a reservation with the name of its subnet.

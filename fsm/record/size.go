@@ -66,7 +66,7 @@ func (a *Allocation) Bytes() int64 {
 }
 
 func (r *Reservation) Bytes() int64 {
-	return holdingBytes + TextBytes(r.Owner, r.Interface, r.Description) + r.Labels.Bytes()
+	return holdingBytes + TextBytes(r.Owner, r.Interface, r.Hostname, r.Description) + r.Labels.Bytes()
 }
 func (r *Cooldown) Bytes() int64 { return holdingBytes + TextBytes(r.Owner, r.Interface) }
 func (k *Token) Bytes() int64    { return 256 + TextBytes(k.Name, k.Description) + k.Limits.Bytes() }
@@ -117,7 +117,9 @@ func (a *Allocation) Weight() int {
 
 func (c *Claim) Weight() int { return 2*BaseWeight + c.Labels.Size() + c.NotesSize() }
 
-func (r *Reservation) Weight() int { return BaseWeight + r.Labels.Size() + r.NotesSize() }
+func (r *Reservation) Weight() int {
+	return BaseWeight + len(r.Hostname) + r.Labels.Size() + r.NotesSize()
+}
 
 // MemoryUse is what the state takes, in bytes.
 type MemoryUse struct {

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"strings"
@@ -38,6 +39,10 @@ type Subnet struct {
 	Doubts []alloc.Doubt `cbor:"26,keyasint,omitzero" since:"2"`
 	// Grown says that its network's rule may give it back.
 	Grown bool `cbor:"27,keyasint,omitzero" since:"2" mask:"grown"`
+	// GatewayAssumed says that an import made it without being told the gateway. It is updated together with that.
+	GatewayAssumed bool `cbor:"28,keyasint,omitzero" since:"2"`
+	// Step orders those that one import has created under one revision.
+	Step uint32 `cbor:"29,keyasint,omitzero" since:"2"`
 }
 
 // MaxRanges bounds each of a subnet's Ranges and Exclude, and MaxRoutes its routes.
@@ -53,6 +58,11 @@ const (
 )
 
 func (s *Subnet) String() string { return fmt.Sprintf("subnet %q (%s)", s.Name, s.Prefix) }
+
+// CompareAge puts the older subnet first.
+func (s *Subnet) CompareAge(other *Subnet) int {
+	return cmp.Or(cmp.Compare(s.Since, other.Since), cmp.Compare(s.Step, other.Step))
+}
 
 func (s *Subnet) Layout(policy *Policy) alloc.Layout {
 	layout := alloc.Layout{Prefix: s.Prefix, Gateway: s.Gateway, Ranges: s.Ranges, Exclude: s.Exclude, UseEnds: s.UseEnds}

@@ -71,7 +71,7 @@ func formatHit(hit query.Hit) *pb.SearchResult {
 	case *record.Claim:
 		held(r.Holder, r.Details)
 	case *record.Reservation:
-		held(r.Holder, record.Details{MAC: r.MAC, Notes: r.Notes})
+		held(r.Holder, record.Details{MAC: r.MAC, Hostname: r.Hostname, Notes: r.Notes})
 	case *record.Subnet:
 		out.Cidrs = []string{r.Prefix.String()}
 	case *record.Block:

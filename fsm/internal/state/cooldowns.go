@@ -74,3 +74,9 @@ func (s *State) CooldownsOfTenant(tenant string) iter.Seq[*record.Cooldown] {
 	pivot := &record.Cooldown{Holder: record.Holder{Tenant: tenant}}
 	return s.cooldownsByTenant.Span(pivot, func(c *record.Cooldown) bool { return c.Tenant == tenant })
 }
+
+// CooldownsOfTenantIn yields a tenant's in one space, in address order.
+func (s *State) CooldownsOfTenantIn(space record.SpaceID, tenant string) iter.Seq[*record.Cooldown] {
+	pivot := &record.Cooldown{Space: space, Holder: record.Holder{Tenant: tenant}}
+	return s.cooldownsByTenant.Span(pivot, func(c *record.Cooldown) bool { return c.Tenant == tenant && c.Space == space })
+}

@@ -37,6 +37,7 @@ type Seat struct {
 	Group
 	priority int32
 	since    uint64
+	step     uint32
 	Prefix   netip.Prefix
 }
 
@@ -97,7 +98,8 @@ func compareLabels(a, b record.Label) int {
 
 // CompareSeats is [CompareTurns] for seats, of any groups.
 func CompareSeats(a, b *Seat) int {
-	return cmp.Or(cmp.Compare(a.priority, b.priority), cmp.Compare(a.since, b.since), a.Prefix.Addr().Compare(b.Prefix.Addr()))
+	return cmp.Or(cmp.Compare(a.priority, b.priority), cmp.Compare(a.since, b.since), cmp.Compare(a.step, b.step),
+		a.Prefix.Addr().Compare(b.Prefix.Addr()))
 }
 
 func seatOrder(a, b *Seat) bool {
@@ -124,7 +126,7 @@ func (s *State) groupOf(n *Subnet) Group {
 }
 
 func (s *State) seatOf(n *Subnet) *Seat {
-	return &Seat{Group: s.groupOf(n), priority: n.Priority, since: n.Since, Prefix: n.Prefix}
+	return &Seat{Group: s.groupOf(n), priority: n.Priority, since: n.Since, step: n.Step, Prefix: n.Prefix}
 }
 
 // First returns the first seat of a group, or nil.

@@ -109,7 +109,7 @@ func subnetNetworkOrder(a, b *Subnet) bool {
 
 // CompareTurns sorts the subnets of a network in the order in which they are tried.
 func CompareTurns(a, b *Subnet) int {
-	return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.Since, b.Since), a.Prefix.Addr().Compare(b.Prefix.Addr()))
+	return cmp.Or(cmp.Compare(a.Priority, b.Priority), a.CompareAge(&b.Subnet), a.Prefix.Addr().Compare(b.Prefix.Addr()))
 }
 
 // SubnetAt is a pivot for subnetPrefixOrder. The zero address comes first.

@@ -82,7 +82,7 @@ func (n *Subnet) standing() standing {
 
 func sameSeat(a, b *Subnet) bool {
 	return a.Space == b.Space && a.Network == b.Network && a.Prefix == b.Prefix && a.Access == b.Access && a.Priority == b.Priority &&
-		a.Since == b.Since && slices.Equal(a.HostSelector, b.HostSelector) && a.standing() == b.standing()
+		a.CompareAge(&b.Subnet) == 0 && slices.Equal(a.HostSelector, b.HostSelector) && a.standing() == b.standing()
 }
 
 // seatSubnet follows a subnet that has come, with a step of 1, or has gone, with -1.

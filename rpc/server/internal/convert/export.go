@@ -40,6 +40,9 @@ func (f *Formatter) FormatRecord(item query.Exported, clock LeaseClock) *pb.Reco
 		out.Kind = &pb.Record_Block{Block: ClearDerived(f.FormatBlock(r))}
 	case *record.Subnet:
 		out.Kind, out.DelegationKey = &pb.Record_Subnet{Subnet: ClearDerived(f.FormatSubnet(r, ""))}, r.Delegation.Key
+		out.LastChosen = FormatAddr(item.Last)
+	case *record.Cooldown:
+		return f.formatCooldown(r, clock)
 	case *record.Allocation:
 		a := ClearDerived(f.FormatAllocation(r, item.Subnet))
 		if a.Subnet, out.Kind = item.Subnet.Name, (&pb.Record_Allocation{Allocation: a}); r.Lease != nil {
@@ -60,6 +63,23 @@ func (f *Formatter) FormatRecord(item query.Exported, clock LeaseClock) *pb.Reco
 		}
 	}
 	return out
+}
+
+func (f *Formatter) formatCooldown(c *record.Cooldown, clock LeaseClock) *pb.Record {
+	ends := clock.expiry(&record.Lease{Deadline: c.Until, Ends: c.Ends})
+	inWallTime := func(until time.Duration) *timestamppb.Timestamp {
+		if until == 0 {
+			return nil
+		}
+		return timestamppb.New(ends.AsTime().Add(until - c.Until))
+	}
+	return &pb.Record{
+		Kind: &pb.Record_Cooldown{Cooldown: &pb.Allocation{
+			Address: c.Address.String(), Space: f.Scope.Space, Owner: c.Owner, Interface: c.Interface, Mac: FormatMAC(c.MAC),
+			ExpireTime: ends,
+		}},
+		QuarantineEndTime: inWallTime(c.QuarantineUntil), InUseEndTime: inWallTime(c.InUseUntil),
+	}
 }
 
 var recordKinds = new(pb.Record).ProtoReflect().Descriptor().Oneofs().ByName("kind")

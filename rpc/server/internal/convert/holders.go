@@ -188,7 +188,7 @@ func (p *Parser) Reservation(in *pb.Reservation) record.Reservation {
 			Interface: p.Text("reservation.interface", in.GetInterface()),
 		},
 		MAC: p.MAC("reservation.mac", in.GetMac()), Labels: p.Labels("reservation.labels", in.GetLabels()),
-		Notes: p.Notes("reservation.", in),
+		Notes: p.Notes("reservation.", in), Hostname: p.Text("reservation.hostname", in.GetHostname()),
 	}
 	p.Check(in.GetAddress() != "" || in.GetSubnet() != "", "reservation.address", "is required, unless subnet is given")
 	out.Address, out.Last = p.Extent("reservation.address", in.GetAddress())
@@ -207,6 +207,6 @@ func (f *Formatter) FormatReservation(pinned record.ReservationStatus) *pb.Reser
 	return &pb.Reservation{
 		Address: r.Extent(), Subnet: pinned.Subnet, Owner: r.Owner, Interface: r.Interface, Mac: FormatMAC(r.MAC),
 		Labels: r.Labels.Map(), Tenant: r.Tenant, Space: f.Scope.Space, Revision: r.Revision, CreateTime: FormatTime(r.Created),
-		ChangedBy: r.By, Description: r.Description,
+		ChangedBy: r.By, Description: r.Description, Hostname: r.Hostname,
 	}
 }

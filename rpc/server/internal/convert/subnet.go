@@ -73,6 +73,7 @@ func (f *Formatter) FormatSubnet(n *record.Subnet, block string) *pb.Subnet {
 		Vni:             n.VNI,
 		VniPool:         n.VNIPool,
 		Grown:           n.Grown,
+		GatewayAssumed:  n.GatewayAssumed,
 	}
 }
 

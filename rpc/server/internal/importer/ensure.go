@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -25,6 +26,8 @@ type steps struct {
 	otherDifferences func(current convert.Message) []string
 	// update is nil if nothing of it can be changed.
 	update func(fields []string) error
+	// fixed are the fields that no update changes, and unasked those that one changes even if the request has no update.
+	fixed, unasked []string
 	// adminOnly says that others' imports pass it over.
 	adminOnly bool
 	// builtIn says that it exists by itself, so what is blank in it is filled in without asking.
@@ -61,9 +64,10 @@ func (k steps) run(im *item, in convert.Message) error {
 	}
 	im.result.Outcome, im.result.Note = updated, strings.Join(fields, ", ")
 	switch {
-	case k.update == nil:
+	case k.update == nil || slices.ContainsFunc(fields, func(field string) bool { return slices.Contains(k.fixed, field) }):
 		return apierr.New(connect.CodeAlreadyExists, record.ReasonDiffers,
 			"it exists already, and differs in %s; delete it first, or correct the record", im.result.GetNote())
+	case slices.Equal(fields, k.unasked):
 	case !im.request.GetUpdate() && (!k.builtIn || len(clashes) > 0):
 		return apierr.New(connect.CodeAlreadyExists, record.ReasonDiffers,
 			"it exists already, and differs in %s; correct the record, or set update", im.result.GetNote())
@@ -91,6 +95,24 @@ func (im *item) skip(why string) error {
 	im.result.Outcome, im.result.Note = skipped, why
 	return nil
 }
+
+func (im *item) warn(format string, args ...any) {
+	if im.result.GetWarning() != "" {
+		im.result.Warning += "; "
+	}
+	im.result.Warning += fmt.Sprintf(format, args...)
+}
+
+// view returns the state as the record's scope has it by now, or nil if trying a command there would be refused.
+func (im *item) view() *query.View {
+	if v, refusal := im.scratch.In(im.Scope); refusal == nil && im.Err == nil {
+		return v
+	}
+	return nil
+}
+
+// inFirstFormat reports whether the cluster must do without what later formats keep of a record.
+func (im *item) inFirstFormat() bool { return im.Backend.Node.Format() == record.FirstFormat }
 
 // differences returns the fields that are set in a record, and whose wanted value is not the
 // current one. The clashes are those of them that have a current value.

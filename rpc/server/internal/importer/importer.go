@@ -82,14 +82,14 @@ func (s *Importer) Import(ctx context.Context, c *call.Call, req *pb.ImportReque
 		if err != nil {
 			return nil, err
 		}
-		return commit(ctx, c, w, results)
+		return commit(ctx, c, req, w, results)
 	}
 	b := parse(c, req, !req.GetDryRun())
 	response := b.plan(newScratch(c))
 	if req.GetDryRun() || b.refused {
 		return response, nil
 	}
-	return commit(ctx, c, &b.writes, response.GetResults())
+	return commit(ctx, c, req, &b.writes, response.GetResults())
 }
 
 func newScratch(c *call.Call) fsm.Scratch {
@@ -98,11 +98,18 @@ func newScratch(c *call.Call) fsm.Scratch {
 	return scratch
 }
 
-func commit(ctx context.Context, c *call.Call, w *writes, results []*pb.ImportResult) (*pb.ImportResponse, error) {
-	if err := w.commit(ctx, c, results); err != nil {
+func commit(ctx context.Context, c *call.Call, req *pb.ImportRequest, w *writes, results []*pb.ImportResult) (*pb.ImportResponse, error) {
+	var err error
+	written := true
+	if whole := w.asTransaction(c, req); whole != nil {
+		written, err = w.commitWhole(ctx, c, whole, results)
+	} else {
+		err = w.commit(ctx, c, results)
+	}
+	if err != nil {
 		return nil, err
 	}
-	return &pb.ImportResponse{Header: c.Header, Results: results, Written: true}, nil
+	return &pb.ImportResponse{Header: c.Header, Results: results, Written: written}, nil
 }
 
 func (s *Importer) continueDryRun(ctx context.Context, c *call.Call, req *pb.ImportRequest) (_ *pb.ImportResponse, err error) {
@@ -175,7 +182,7 @@ func (im *item) try(op command.Operation) error {
 	caller := im.Caller(im.id + strconv.Itoa(im.number) + "\n" + strconv.Itoa(im.tries))
 	caller.Importing, caller.SkipDrivers = true, im.request.GetSkipDrivers()
 	cmd := command.Command{Operation: op, Caller: caller}
-	if allocation, ok := op.(*command.ImportAllocation); ok && im.Backend.Node.Format() > record.FirstFormat {
+	if allocation, ok := op.(*command.ImportAllocation); ok && !im.inFirstFormat() {
 		cmd.Operation = (*command.PackedImport)(allocation)
 	}
 	encoded := cmd.Encode()
@@ -186,7 +193,7 @@ func (im *item) try(op command.Operation) error {
 	refusal := tried.Err
 	if refusal == nil {
 		if tried.Excused != nil {
-			im.result.Warning = tried.Excused.Message
+			im.warn("%s", tried.Excused.Message)
 		}
 		if im.tries++; im.keeps {
 			im.add(encoded, im.number)

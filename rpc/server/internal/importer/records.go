@@ -2,6 +2,7 @@ package importer
 
 import (
 	"cmp"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -10,7 +11,6 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/allot-ipam/allot/alloc"
 	"github.com/allot-ipam/allot/fsm/command"
 	"github.com/allot-ipam/allot/fsm/query"
 	"github.com/allot-ipam/allot/fsm/record"
@@ -21,7 +21,7 @@ import (
 	"github.com/allot-ipam/allot/rpc/server/internal/convert"
 )
 
-// This file says how each kind of record is imported.
+// This file says how each kind of record is imported, but for those of prefixes.go and cooldown.go.
 
 // parseRecord returns what ensures the record. Only allocations are so many that it pays to parse them beforehand.
 func (im *item) parseRecord(r *pb.Record) (ensure func() error) {
@@ -36,10 +36,12 @@ func (im *item) ensureOther(r *pb.Record) error {
 		return apierr.Invalid("records", "%s", problem)
 	}
 	switch in := convert.Unwrap(r).(type) {
+	case *pb.Allocation:
+		return im.ensureCooldown(in, r)
 	case *pb.Block:
 		return im.ensureBlock(in)
 	case *pb.Subnet:
-		return im.ensureSubnet(in, r.GetDelegationKey())
+		return im.ensureSubnet(in, r)
 	case *pb.Reservation:
 		return im.ensureReservation(in)
 	case *pb.Claim:
@@ -64,8 +66,6 @@ func onlyLogged(r *pb.Record) string {
 		return "one is a member, which " + only + "start a node with --join"
 	case *pb.Record_Restore:
 		return "one is the record of a restore, which " + only + "leave it out"
-	case *pb.Record_Cooldown:
-		return "one is a cooldown, which " + only + "leave it out"
 	}
 	return ""
 }
@@ -111,86 +111,6 @@ func (im *item) tryWithTenant(op command.Operation) error {
 	return im.try(op)
 }
 
-func (im *item) ensureBlock(in *pb.Block) error {
-	im.Check(len(in.GetCidrs()) > 0, "block.cidrs", "is required")
-	parse := func() record.Block {
-		b := im.Block(in)
-		b.Grown = im.Prefixes("block.grownCidrs", in.GetGrownCidrs())
-		return b
-	}
-	return steps{
-		find: func(v *query.View) convert.Message {
-			if b, err := v.GetBlock(in.GetName()); err == nil {
-				return im.FormatBlock(b.Block)
-			}
-			return nil
-		},
-		canonical: func() convert.Message {
-			b := parse()
-			if im.Err == nil {
-				b.Prefixes = alloc.Merge(b.Prefixes, nil)
-			}
-			out := im.FormatBlock(&b)
-			if out.Growth == nil { // The record need not name its parent.
-				out.Growth = in.GetGrowth()
-			}
-			return out
-		},
-		create: func() error {
-			return im.tryFor(in, &command.CreateBlock{Block: parse(), MaySetDriver: im.IsClusterAdmin()})
-		},
-		update: func(fields []string) error {
-			return im.try(&command.UpdateBlock{Block: im.Block(in), Fields: fields, MaySetDriver: im.IsClusterAdmin()})
-		},
-	}.run(im, in)
-}
-
-func (im *item) ensureSubnet(in *pb.Subnet, delegationKey string) error {
-	prefix := im.Prefix("subnet.cidr", im.Require("subnet.cidr", in.GetCidr()))
-	parse := func() record.Subnet {
-		n := im.Subnet(in)
-		n.Name = im.NameOr("subnet.name", in.GetName(), apitext.SubnetName(prefix))
-		n.Delegation = record.Delegation{Client: in.GetDelegatedTo(), Key: delegationKey}
-		return n
-	}
-	return steps{
-		find: func(v *query.View) convert.Message {
-			if n, err := v.GetSubnet(record.Ref{Prefix: prefix}); err == nil {
-				return im.FormatSubnet(n.Subnet, "")
-			}
-			return nil
-		},
-		canonical: func() convert.Message { return im.FormatSubnet(new(parse()), "") },
-		create: func() error {
-			n := parse()
-			if n.Delegation == (record.Delegation{}) {
-				return im.tryFor(in, &command.CreateSubnet{
-					Subnet: n, DefaultGateway: in.GetGateway() == "", MaySetDriver: im.IsClusterAdmin(),
-				})
-			}
-			to := im.Delegation(n.Delegation.Client, n.Delegation.Key)
-			// A delegation names no tenant: it is assigned to a caller who is no admin.
-			im.Scope.Admin = im.Scope.Admin && in.GetAssignedTo() != im.Scope.Tenant
-			if err := im.try(&command.Delegate{To: to, Exact: prefix, Labels: n.Labels}); err != nil {
-				return err
-			}
-			// Delegate takes a key that it knows for a retry, whatever the prefix.
-			if view, refusal := im.scratch.In(im.Scope); refusal == nil {
-				if _, missing := view.GetSubnet(record.Ref{Prefix: prefix}); missing != nil {
-					return apierr.New(connect.CodeAlreadyExists, record.ReasonDiffers,
-						"client %q has another subnet under this delegationKey; release that first, or correct the record", to.Client)
-				}
-			}
-			return nil
-		},
-		update: func(fields []string) error {
-			return im.try(&command.UpdateSubnet{
-				Subnet: record.Ref{Prefix: prefix}, Spec: parse(), Fields: fields, MaySetDriver: im.IsClusterAdmin(),
-			})
-		},
-	}.run(im, in)
-}
-
 // ends reads an expiry as Unix nanoseconds, or zero for none.
 func (im *item) ends(field string, at *timestamppb.Timestamp) (nanos int64, past bool) {
 	if at == nil ||
@@ -231,6 +151,7 @@ func (im *item) parseAllocation(in *pb.Allocation, ttl time.Duration) (ensure fu
 }
 
 func (im *item) ensureAllocation(in *pb.Allocation, op *command.ImportAllocation, attach *command.Attach) error {
+	im.dropUnheldTargets(in, attach)
 	create := func() error {
 		if err := im.try(op); err != nil || !attach.Fixed.IsValid() {
 			return err
@@ -241,6 +162,10 @@ func (im *item) ensureAllocation(in *pb.Allocation, op *command.ImportAllocation
 	if v, refusal := im.scratch.In(im.Scope); im.Err == nil && refusal == nil && !v.IsHeld(v.SpaceID, op.Address) {
 		im.result.Outcome = created
 		return create()
+	}
+	anyHolder, taken := im.adoptHolder(in, op)
+	if taken != nil {
+		return taken
 	}
 	return steps{
 		// Another holder's is not found, so that creating it says who has it.
@@ -267,7 +192,7 @@ func (im *item) ensureAllocation(in *pb.Allocation, op *command.ImportAllocation
 		},
 		// When a lease ends differs from one moment to the next. Whether it is one must agree.
 		otherDifferences: func(current convert.Message) []string {
-			if (current.(*pb.Allocation).GetExpireTime() != nil) != (op.Ends != 0) {
+			if !anyHolder && (current.(*pb.Allocation).GetExpireTime() != nil) != (op.Ends != 0) {
 				return []string{"ttl"}
 			}
 			return nil
@@ -294,9 +219,83 @@ func (im *item) ensureAllocation(in *pb.Allocation, op *command.ImportAllocation
 	}.run(im, in)
 }
 
+// ownAllocation returns nil unless the tenant holds the address.
+func (im *item) ownAllocation(addr netip.Addr) *record.Allocation {
+	if v := im.view(); v != nil && addr.IsValid() {
+		if held, err := v.Lookup(addr); err == nil && held.Allocations[0].Tenant == im.Scope.Tenant {
+			return held.Allocations[0]
+		}
+	}
+	return nil
+}
+
+// adoptHolder lets a record that names nobody stand for whoever holds its address, and reports whether it does.
+func (im *item) adoptHolder(in *pb.Allocation, op *command.ImportAllocation) (bool, error) {
+	if op.Owner != apitext.UnknownOwner(op.Address.String()) && op.Owner != apitext.UnknownOwner(in.GetAddress()) {
+		return false, nil
+	}
+	switch held := im.ownAllocation(op.Address); {
+	case held == nil:
+		return false, nil
+	case im.request.GetUpdate():
+		op.Owner, op.Interface, in.Owner, in.Interface = held.Owner, held.Interface, held.Owner, held.Interface
+		return true, nil
+	case held.Owner == op.Owner:
+		return false, nil
+	default:
+		return false, apierr.New(connect.CodeAlreadyExists, record.ReasonAddressTaken,
+			"%s is held by %s, and the record names no owner; set update to give that holder the record's details", op.Address, held.Holder)
+	}
+}
+
+// dropUnheldTargets takes from a floating address the fixed ones that have no holder, as when their leases have ended.
+func (im *item) dropUnheldTargets(in *pb.Allocation, attach *command.Attach) {
+	if !attach.Fixed.IsValid() || !in.GetFloating() || im.Err != nil {
+		return
+	}
+	all := append([]command.FixedRef{{Address: attach.Fixed, Space: attach.FixedSpace}}, attach.More...)
+	kept := slices.DeleteFunc(slices.Clone(all), func(fixed command.FixedRef) bool {
+		v, refusal := im.scratch.In(query.Scope{Tenant: im.Scope.Tenant, Space: fixed.Space, Limits: im.Scope.Limits})
+		unheld := refusal == nil && v.ReachesAddress(v.SpaceID, fixed.Address) && !v.IsHeld(v.SpaceID, fixed.Address)
+		if unheld {
+			im.warn("it is not attached to %s, which has no holder", fixed.Address)
+		}
+		return unheld
+	})
+	if len(kept) == len(all) {
+		return
+	}
+	*attach, in.FixedAddress, in.FixedSpace, in.MoreTargets = command.Attach{Address: attach.Address}, "", "", nil
+	if len(kept) > 0 {
+		attach.Fixed, attach.FixedSpace = kept[0].Address, kept[0].Space
+		in.FixedAddress, in.FixedSpace = attach.Fixed.String(), attach.FixedSpace
+	}
+	for i := 1; i < len(kept); i++ {
+		attach.More = append(attach.More, kept[i])
+		in.MoreTargets = append(in.MoreTargets, &pb.FixedTarget{Address: kept[i].Address.String(), Space: kept[i].Space})
+	}
+}
+
+// isKeptByRange reports whether a reservation is one address for nobody, in a wider range of the tenant's that is for nobody too.
+func (im *item) isKeptByRange(spec *record.Reservation) bool {
+	v := im.view()
+	if v == nil || !spec.IsForNobody() || spec.Address != spec.Last {
+		return false
+	}
+	r := v.RangeAt(v.SpaceID, spec.Address)
+	return r != nil && r.Tenant == v.Tenant && r.IsForNobody() && r.Address != r.Last && v.ReachesRecord(r)
+}
+
 func (im *item) ensureReservation(in *pb.Reservation) error {
 	im.Require("reservation.address", in.GetAddress())
+	if in.GetHostname() != "" && im.inFirstFormat() {
+		in.Hostname = ""
+		im.warn("its hostname is left out, since the cluster keeps none until all its members are upgraded")
+	}
 	spec := im.Reservation(in)
+	if im.enterSpace(in); im.isKeptByRange(&spec) {
+		return im.skip("a reserved range keeps it from everybody already")
+	}
 	return steps{
 		find: func(v *query.View) convert.Message {
 			v.Admin = false // Another tenant's is not found, so that creating it says who has it.

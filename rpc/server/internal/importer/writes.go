@@ -41,16 +41,20 @@ func (w *writes) compact() int64 {
 	return int64(cap(w.data) + bytesPerCommand*len(w.commands))
 }
 
+func (w *writes) encoded() [][]byte {
+	commands, start := make([][]byte, len(w.commands)), int32(0)
+	for i, command := range w.commands {
+		commands[i], start = w.data[start:command.end:command.end], command.end
+	}
+	return commands
+}
+
 // commit puts any refusal into its record's result.
 func (w *writes) commit(ctx context.Context, c *call.Call, results []*pb.ImportResult) error {
 	if len(w.commands) == 0 {
 		return nil
 	}
-	commands, start := make([][]byte, len(w.commands)), int32(0)
-	for i, command := range w.commands {
-		commands[i], start = w.data[start:command.end:command.end], command.end
-	}
-	outcomes, err := c.Propose(ctx, commands)
+	outcomes, err := c.Propose(ctx, w.encoded())
 	for i, outcome := range outcomes {
 		if err = cmp.Or(err, outcome.Err); err == nil {
 			_, refusal := c.ResultOf(ctx, outcome, 0)
