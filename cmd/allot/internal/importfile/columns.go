@@ -27,18 +27,19 @@ var (
 		"Host selector, Draining, Use first and last, Cooldown, DNS servers, Search domains, NTP servers, MTU, Routes, Boot server, "+
 		"Boot file, DHCP dynamic, DHCP lease time, Min prefix length, Default prefix length, Max prefix length, Tenant quota, "+
 		"Assigned to, Shared, Driver, Delegated to, Delegation key", &allotv1.Subnet{}, &allotv1.SubnetOptions{}, &allotv1.Block{},
-		&allotv1.BlockGrowth{})
+		&allotv1.BlockGrowth{}).followedBy("Gateway assumed, Last chosen")
 	addressColumns = newColumns("Space, Address, Subnet, Owner, Interface, MAC, Hostname, Labels, Expire time, TTL, Host, Floating, "+
-		"Fixed address, Fixed space, Allow gateway", &allotv1.Allocation{}, &allotv1.Reservation{})
+		"Fixed address, Fixed space, Allow gateway", &allotv1.Allocation{}, &allotv1.Reservation{}).
+		followedBy("Quarantine end time, In use end time")
 
 	// columnlessFields get no column unless a title lists them: a server derives them, or they share another's.
 	columnlessFields = strings.Fields("revision create_time changed_by tenant prefix_length cidr gateway network handover " +
-		"options cidrs block inherited_labels growth reported")
+		"options cidrs block inherited_labels growth reported gateway_assumed")
 	// sharedColumns has the field that stands in for a column's own in the sheet's other kind.
 	sharedColumns = map[protoreflect.Name]protoreflect.Name{"cidr": "cidrs", "parent": "block"}
 	// exportOnlyFields have titles that mean other things in other people's sheets, so they count only beside a Kind column.
 	exportOnlyFields = strings.Fields("parent policy priority assigned_to shared driver delegated_to delegation_key ttl host " +
-		"vlan vlan_pool vni vni_pool fixed_address fixed_space members more_targets " +
+		"vlan vlan_pool vni vni_pool fixed_address fixed_space members more_targets last_chosen quarantine_end_time in_use_end_time " +
 		"gateway_assumed grown grown_cidrs grow_from grow_by keep_free grow_max shrink_after")
 )
 
@@ -60,7 +61,11 @@ var aliases = map[protoreflect.Name]string{
 		"leaseexpires leaseexpiry leaseexpiration leaseexpirytime leaseend leaseends",
 }
 
-func newColumns(titles string, messages ...proto.Message) (columns []*column) {
+type columnList []*column
+
+func (l columnList) followedBy(titles string) []*column { return append(l, newColumns(titles)...) }
+
+func newColumns(titles string, messages ...proto.Message) (columns columnList) {
 	for title := range strings.SplitSeq(titles, ", ") {
 		columns = append(columns, &column{title: title, field: protoreflect.Name(strings.ToLower(strings.ReplaceAll(title, " ", "_")))})
 	}
@@ -130,7 +135,9 @@ func (c *column) locate(
 	record *allotv1.Record, resource protoreflect.Message, create bool,
 ) (protoreflect.Message, protoreflect.FieldDescriptor) {
 	// These come first: an allocation has a ttl too, but that is only the input of an update.
-	if c.field == "ttl" && record.GetAllocation() != nil || c.field == "delegation_key" && record.GetSubnet() != nil {
+	if c.field == "ttl" && record.GetAllocation() != nil ||
+		record.GetSubnet() != nil && (c.field == "delegation_key" || c.field == "last_chosen") ||
+		record.GetCooldown() != nil && (c.field == "quarantine_end_time" || c.field == "in_use_end_time") {
 		return record.ProtoReflect(), record.ProtoReflect().Descriptor().Fields().ByName(c.field)
 	}
 	fields := resource.Descriptor().Fields()

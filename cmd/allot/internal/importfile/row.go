@@ -32,7 +32,7 @@ type row struct {
 	routers []netip.Addr
 }
 
-var subnetKinds, addressKinds = []string{"subnet", "block"}, []string{"allocation", "reservation"}
+var subnetKinds, addressKinds = []string{"subnet", "block"}, []string{"allocation", "reservation", "cooldown"}
 
 // newRecord takes one of those kinds.
 func newRecord(kind string) *allotv1.Record {

@@ -33,6 +33,8 @@ func (r *row) readAddress(space string, before int) {
 		if a.GetOwner() == "" {
 			a.Owner = r.fallbackOwner(a.GetHostname(), cmp.Or(a.GetMac(), a.GetAddress()))
 		}
+	} else if c := r.record.GetCooldown(); c != nil {
+		c.Address, c.Labels = addr.String(), r.labels
 	} else {
 		reservation := r.record.GetReservation()
 		if reservation.GetMac() != "" && !r.explicit { // It can be kept for only one of the two.
@@ -46,7 +48,7 @@ func (r *row) readAddress(space string, before int) {
 	}
 	switch {
 	case len(r.Problems) > before:
-	case r.h.end != none:
+	case r.h.end != none && r.record.GetCooldown() == nil:
 		r.keepRange(addr)
 	default:
 		r.keep(r.record, space, netip.PrefixFrom(addr, addr.BitLen()), r.explicit)

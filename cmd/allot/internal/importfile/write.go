@@ -29,7 +29,7 @@ type SheetWriter struct {
 // WriteSubnets starts a sheet of subnets and blocks.
 func WriteSubnets(w io.Writer) *SheetWriter { return newSheetWriter(w, subnetColumns, subnetKinds) }
 
-// WriteAddresses starts a sheet of allocations and reservations.
+// WriteAddresses starts a sheet of allocations, reservations and cooldowns.
 func WriteAddresses(w io.Writer) *SheetWriter { return newSheetWriter(w, addressColumns, addressKinds) }
 
 func newSheetWriter(w io.Writer, columns []*column, kinds []string) *SheetWriter {

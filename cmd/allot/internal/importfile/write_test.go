@@ -112,7 +112,9 @@ func (g generator) record(kind string) *allotv1.Record {
 	if g.fill(resource); kind == "allocation" && g.IntN(2) == 0 {
 		record.Ttl = durationpb.New(time.Duration(g.IntN(1e6)) * time.Second)
 	} else if kind == "subnet" {
-		record.DelegationKey = g.pick("", g.text())
+		record.DelegationKey, record.LastChosen = g.pick("", g.text()), g.pick("", "10.0.0.7")
+	} else if kind == "cooldown" && g.IntN(2) == 0 {
+		record.QuarantineEndTime, record.InUseEndTime = timestamppb.New(time.Unix(0, g.Int64())), timestamppb.New(time.Unix(0, g.Int64()))
 	}
 	return record
 }
@@ -127,7 +129,7 @@ func TestSheetsAreReadBackExactlyAndHoldNoFormula(t *testing.T) {
 		}
 		var want []*allotv1.Record
 		for g.row = 1; g.row <= 20; g.row++ {
-			kind := g.pick("subnet", "block", "allocation", "reservation")
+			kind := g.pick("subnet", "block", "allocation", "reservation", "cooldown")
 			record := g.record(kind)
 			if err := w.Write(record); err != nil {
 				t.Fatal(err)

@@ -195,6 +195,9 @@ func rank(r *allotv1.Record) uint8 {
 	if r.GetRegion() != nil { // It names blocks, and has subnets.
 		return 4*uint8(kinds.Fields().ByName("subnet").Number()) + 2
 	}
+	if r.GetCooldown() != nil { // Quotas count it, and may be below what is held.
+		return 4*uint8(kinds.Fields().ByName("tenant").Number()) - 2
+	}
 	return 4 * uint8(r.ProtoReflect().WhichOneof(kinds).Number())
 }
 
@@ -206,6 +209,7 @@ func contradictions(a, b protoreflect.Message) (names []string) {
 	for field, value := range a.Range {
 		switch {
 		case !b.Has(field), field.Name() == "expire_time", field.Name() == "ttl": // An import never changes a lease.
+		case field.Name() == "quarantine_end_time", field.Name() == "in_use_end_time", field.Name() == "last_chosen": // Nor these.
 		case field.IsMap():
 			for key, mine := range value.Map().Range {
 				if theirs := b.Get(field).Map().Get(key); theirs.IsValid() && !mine.Equal(theirs) {

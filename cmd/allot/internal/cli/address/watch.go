@@ -247,7 +247,7 @@ func summarizeEvent(event *allotv1.Event) (kind, name string, details []any) {
 	case *allotv1.Event_Reservation:
 		r := subject.Reservation
 		return "reservation", r.GetAddress(), []any{
-			"subnet", r.GetSubnet(), "owner", r.GetOwner(), "interface", r.GetInterface(), "mac", r.GetMac(),
+			"subnet", r.GetSubnet(), "owner", r.GetOwner(), "interface", r.GetInterface(), "mac", r.GetMac(), "hostname", r.GetHostname(),
 		}
 	case *allotv1.Event_Subnet:
 		s := subject.Subnet
