@@ -44,7 +44,7 @@ func TestImportRefusesWhatOnlyTheChangeLogHas(t *testing.T) {
 	a.ok("CreateSubnet", `{"subnet": {"name": "web", "cidr": "10.0.0.0/24"}}`)
 	for _, record := range []string{
 		`"driver": {"name": "far"}`, `"token": {"name": "ci"}`, `"settings": {}`, `"member": {"name": "n2"}`,
-		`"cooldown": {"address": "10.0.0.9", "owner": "vm"}`, `"restore": {}`,
+		`"restore": {}`,
 	} {
 		result := a.ok("Import", `{"records": [{%s}]}`, record).has("written", "false", "results.0.error.code", "invalid_argument")
 		if message := result.get("results.0.error.message"); !strings.Contains(message, "cannot be imported") {

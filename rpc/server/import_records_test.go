@@ -189,7 +189,7 @@ func TestAReservationsHostnameGoesToItsAllocation(t *testing.T) {
 	from.call("CreateReservation", `{"reservation": {"address": "10.0.0.8-10.0.0.9", "hostname": "h"}}`).
 		fails("invalid_argument", "INVALID_FIELD", "hostname")
 	to.ok("Import", "%s", protojson.Format(from.export("default")))
-	to.ok("Search", `{"query": "printer"}`).has("hits.*.hostname", "[printer]")
+	to.ok("Search", `{"query": "printer"}`).has("results.*.hostname", "[printer]")
 	const take = `{"subnet": "web", "owner": "a", "mac": "02:00:00:00:00:01", "hostname": %q}`
 	to.ok("Allocate", take, "").has("allocations.0.hostname", "printer")
 	from.ok("Allocate", take, "own").has("allocations.0.hostname", "own")
