@@ -171,7 +171,10 @@ func parsePairs(text string) (map[string]string, error) {
 func parseMembers(text string) (members []*allotv1.Sharer) {
 	for rest := trim(text); rest != ""; {
 		member := new(allotv1.Sharer)
-		quoted, _ := strconv.QuotedPrefix(rest) // It is empty if there are no quotes.
+		var quoted string
+		if rest[0] == '"' {
+			quoted, _ = strconv.QuotedPrefix(rest)
+		}
 		if i := strings.IndexAny(rest[len(quoted):], "=,"); i >= 0 && rest[len(quoted)+i] == '=' {
 			member.Owner, rest, _ = cutWord(rest, "=")
 			member.Interface, rest, _ = cutWord(rest, ",")
