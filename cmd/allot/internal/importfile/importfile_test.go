@@ -255,7 +255,8 @@ func TestLeasesAreHeldAsTheDHCPServerWouldHoldThem(t *testing.T) {
 	expect(t, kea4, `
 allocation{address:"10.0.0.2" owner:"dhcp:02:00:00:00:00:02" interface:"10.0.0.0/16" mac:"02:00:00:00:00:02" `+
 		`hostname:"a,b" expire_time{seconds:1800000060}} ttl{seconds:60}
-allocation{address:"10.0.0.3" owner:"dhcp:id:ff01" interface:"10.0.0.0/16" mac:"02:00:00:00:00:03"}`,
+allocation{address:"10.0.0.3" owner:"dhcp:id:ff01" interface:"10.0.0.0/16" mac:"02:00:00:00:00:03"}
+allocation{address:"10.0.0.4" owner:"imported:declined" interface:"10.0.0.4" expire_time{seconds:1800086400}} ttl{seconds:86400}`,
 		"declined", "ended leases passed over: lines 6, 7")
 	expect(t, kea6, `allocation{address:"fd00::1" owner:"dhcp:duid:000301" interface:"fd00::/64/000000ff" `+
 		`expire_time{seconds:1800000060}} ttl{seconds:60}`, "delegated")
@@ -273,8 +274,8 @@ func TestKeaJournalIncludesItsEarlierParts(t *testing.T) {
 	}
 	var rows []Row
 	file := Read(path, strings.NewReader(current), testOptions, collect(&rows))
-	file.EmitLeases(func(netip.Addr) netip.Prefix { return netip.Prefix{} })
-	if len(file.Problems) > 0 || len(rows) != 1 || rows[0].File != path+".2" ||
+	file.Finish(func(netip.Addr) netip.Prefix { return netip.Prefix{} })
+	if len(file.Problems) > 0 || len(rows) != 2 || rows[0].File != path+".2" ||
 		rows[0].Record.GetAllocation().GetInterface() != "10.0.0.2" {
 		t.Errorf("got %v, %v", rows, file.Problems)
 	}

@@ -105,9 +105,9 @@ func (f *File) readKeaLease(cell func(title string) string) {
 	case lifetime == 0 || state == 2 || state == 3:
 		l.skipReason = endedLeases
 	case state == 1:
-		l.skipReason = "declined addresses passed over, which something unknown may be using"
+		l.unusable = "declined"
 	case leaseType == 2:
-		l.skipReason = "delegated prefixes passed over"
+		l.skipReason = delegatedPrefixes
 	}
 	f.keepLease(l, before)
 }

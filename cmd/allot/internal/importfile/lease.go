@@ -29,6 +29,8 @@ type lease struct {
 	// ends is zero for never, and length if it is not known.
 	ends   time.Time
 	length time.Duration
+	// unusable, if set, is the server's word for an address that it found something unknown using.
+	unusable string
 	// skipReason, if set, is why the lease is not imported.
 	skipReason string
 }
@@ -43,6 +45,14 @@ func (f *File) keepLease(l *lease, before int) {
 // endedLeases is the skipReason of a lease that is over. A file that has nothing else is no error.
 const endedLeases = "ended leases passed over"
 
+const (
+	delegatedPrefixes = "delegated prefixes passed over"
+	// longestLease is allot-dhcp's.
+	longestLease = 365 * 24 * time.Hour
+	// unusableFor is how long an import holds an abandoned or declined address.
+	unusableFor = 24 * time.Hour
+)
+
 // emitLeases lets the last for an address win. Without its subnet, allot-dhcp will not renew a lease.
 func (f *File) emitLeases(subnetOf func(netip.Addr) netip.Prefix) {
 	last, macs := make(map[netip.Addr]int, len(f.leases)), map[string]bool{}
@@ -54,6 +64,8 @@ func (f *File) emitLeases(subnetOf func(netip.Addr) netip.Prefix) {
 		switch f.at = l.place; {
 		case last[l.addr] != i:
 			f.noteRow("rows that a later one replaces")
+		case l.unusable != "":
+			f.emitUnusable(l)
 		case l.skipReason == endedLeases || !l.ends.IsZero() && !l.ends.After(f.options.Now):
 			f.noteRow(endedLeases)
 		case l.skipReason != "":
@@ -62,6 +74,15 @@ func (f *File) emitLeases(subnetOf func(netip.Addr) netip.Prefix) {
 			f.emitLease(l, subnetOf(l.addr), macs)
 		}
 	}
+}
+
+// emitUnusable holds an address even if the server's own wait is over, since allot-dhcp does not ping before it offers one.
+func (f *File) emitUnusable(l *lease) {
+	f.noteRow(l.unusable + " addresses, which are held for a day since something unknown may be using them")
+	f.emit(Row{f.at, &allotv1.Record{Ttl: durationpb.New(unusableFor), Kind: &allotv1.Record_Allocation{Allocation: &allotv1.Allocation{
+		Address: l.addr.String(), Owner: apitext.UnknownOwner(l.unusable), Interface: l.addr.String(),
+		ExpireTime: timestamppb.New(f.options.Now.Add(unusableFor)),
+	}}}})
 }
 
 // emitLease must end an IPv6 lease's interface with the IAID as allot-dhcp does, or that will not renew the lease.

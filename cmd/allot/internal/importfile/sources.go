@@ -27,6 +27,9 @@ const (
 // textSources are tried in this order.
 var textSources = []*textSource{
 	{format: "kea", recognises: keaStart.MatchString, maxBytes: maxListBytes, read: (*recordSet).readKea},
+	{format: "isc-leases", recognises: isISCLeases, maxBytes: maxListBytes, read: (*recordSet).readISCLeases},
+	{format: "isc", recognises: isISCConfig, maxBytes: maxConfigBytes, read: (*recordSet).readISCConfig},
+	{format: "kea-config", recognises: keaConfigStart.MatchString, maxBytes: maxConfigBytes, read: (*recordSet).readKeaConfig},
 	{format: "dnsmasq", recognises: dnsmasqStart.MatchString, maxBytes: maxListBytes, read: (*recordSet).readDnsmasq},
 }
 
