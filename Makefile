@@ -59,7 +59,7 @@ test-race: ## Run the tests, with fewer random cases and no fault runs, under th
 	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 $(GO_TEST) -race -short $(sort $(RACE_PACKAGES))
 
 test-integration: ## Test against real third-party programs
-	$(call need,curl grpcurl busybox chromium dhclient dhcrelay dnsmasq ping weed)
+	$(call need,curl grpcurl busybox chromium dhclient dhcpd dhcrelay dnsmasq kea-dhcp4 ping weed)
 	$(GO_TEST) -count=1 -p 4 -parallel 3 -tags integration -run '^TestIntegration' $(INTEGRATION_PACKAGES)
 
 # These fill the build cache for "test" and "test-race". The compiler is faster with a lazier
