@@ -28,6 +28,9 @@ type recordSet struct {
 	// named has the prefix that has each name.
 	named map[identity]netip.Prefix
 	dates dateReader
+	// scopes and infoblox wait for settleScopes.
+	scopes   scopeSet
+	infoblox *infobloxFile
 	// undated are the records whose expiry waits for the end of the file.
 	undated map[*allotv1.Record]bool
 }
@@ -185,6 +188,7 @@ func (s *recordSet) declare(kind, space, text, rd string, explicit bool) (name s
 
 // finishSheets is finish for a file of tables.
 func (s *recordSet) finishSheets() {
+	s.settleScopes()
 	switch s.at.Line = 0; {
 	case len(s.Problems) > 0:
 	case !s.sawHeader:
@@ -197,6 +201,7 @@ func (s *recordSet) finishSheets() {
 }
 
 func (s *recordSet) finish() {
+	s.settleScopes()
 	s.allocations = nil
 	s.settleDates()
 	s.nameInterfaces()

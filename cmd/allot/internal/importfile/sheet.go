@@ -14,8 +14,10 @@ type sheet struct {
 	*recordSet
 	// delimited says that a row longer than its header comes from a stray delimiter.
 	delimited bool
-	header    *header
-	headerAt  int
+	// ofInfoblox says that a worksheet has the rows of Infoblox's CSV.
+	ofInfoblox bool
+	header     *header
+	headerAt   int
 	// titled is the subnet that the last title row gave, until a row below it is read.
 	titled   netip.Prefix
 	titledAt int
@@ -80,6 +82,11 @@ func (s *sheet) addRow(cells []string) {
 	h := s.header
 	switch {
 	case filled == 0:
+	case s.ofInfoblox || !s.delimited && h == nil && filled > 1 && infobloxHeaderCell.MatchString(cells[0]):
+		s.ofInfoblox, s.sawHeader, s.header = true, true, new(header)
+		s.addInfobloxRow(cells)
+	case isWindowsPool(cells):
+		s.problem("the Address Pool of a Windows DHCP scope does not say its mask: export the scope with Export-DhcpServer")
 	case s.startsTable(cells, filled):
 		s.beginTable(s.newHeader(cells))
 	case h == nil:
@@ -127,6 +134,7 @@ func (s *sheet) addSourceRow(cells []string, first, filled int) {
 		return
 	}
 	if s.fitsHeader(cells) {
+		s.noteUnknownColumns(cells)
 		h.source.read(s.recordSet, func(titles ...string) string {
 			for _, title := range titles {
 				if text := cleanCell(cellAt(cells, slices.Index(h.folded, title))); text != "" {
@@ -135,6 +143,17 @@ func (s *sheet) addSourceRow(cells []string, first, filled int) {
 			}
 			return ""
 		})
+	}
+}
+
+func (s *sheet) noteUnknownColumns(cells []string) {
+	h := s.header
+	for i, title := range h.titles {
+		if text := cellAt(cells, i); text != "" && h.source.known != nil && !slices.Contains(h.source.known, h.folded[i]) {
+			if s.notes.add("columns not used", oneLine(title)); !h.mapped[i] {
+				s.mention("", title, text)
+			}
+		}
 	}
 }
 

@@ -31,17 +31,24 @@ var textSources = []*textSource{
 	{format: "isc", recognises: isISCConfig, maxBytes: maxConfigBytes, read: (*recordSet).readISCConfig},
 	{format: "kea-config", recognises: keaConfigStart.MatchString, maxBytes: maxConfigBytes, read: (*recordSet).readKeaConfig},
 	{format: "dnsmasq", recognises: dnsmasqStart.MatchString, maxBytes: maxListBytes, read: (*recordSet).readDnsmasq},
+	{format: "infoblox", recognises: infobloxStart.MatchString, maxBytes: maxConfigBytes, read: (*recordSet).readInfoblox},
+	{format: "windows-xml", recognises: windowsXMLStart.MatchString, maxBytes: maxConfigBytes, read: (*recordSet).readWindowsXML},
 }
 
 // A tableSource reads the tables of one product, in text or in a workbook, where their columns do not mean what a sheet's do.
 type tableSource struct {
 	// titles are folded, and a table that has all of one of these lists is the source's.
 	titles [][]string
+	// alone are lists that count only in a table with no title but the known.
+	alone [][]string
+	// known, if set, are the titles that it reads or can do without. The other columns get a note, and their addresses a mention.
+	known []string
 	// read takes one row. cell returns the text under the first of some folded titles that has any.
 	read func(s *recordSet, cell func(titles ...string) string)
 }
 
 var tableSources = []*tableSource{
+	windowsOptions, windowsClients, windowsScopes, windowsExclusions6, windowsReservationList, infobloxList,
 	vlanList,
 }
 
@@ -69,7 +76,11 @@ func tableSourceOf(folded []string) *tableSource {
 		if source == vlanList && slices.ContainsFunc(keyTitles, has) {
 			continue
 		}
-		for _, titles := range source.titles {
+		lists := source.titles
+		if !slices.ContainsFunc(folded, func(title string) bool { return title != "" && !slices.Contains(source.known, title) }) {
+			lists = slices.Concat(lists, source.alone)
+		}
+		for _, titles := range lists {
 			if !slices.ContainsFunc(titles, func(title string) bool { return !has(title) }) {
 				return source
 			}
