@@ -87,6 +87,9 @@ type File struct {
 	take    func(Place, packed.Record)
 	packer  packed.Packer
 	leases  []*lease
+	// names and cloud wait for [Join].
+	names []naming
+	cloud []*awsResource
 	// taken counts its records, and passed the rows that gave none, ended leases aside.
 	taken, passed int
 	notes         noteList
@@ -189,6 +192,7 @@ func (f *File) readText(r io.Reader) (err error) {
 // Finish emits the leases, and refuses a file that had rows and gave nothing. subnetOf returns the subnet that an address will be in,
 // or the zero prefix.
 func (f *File) Finish(subnetOf func(netip.Addr) netip.Prefix) {
+	Join(f)
 	path := f.at.File
 	if f.emitLeases(subnetOf); f.taken == 0 && f.passed > 0 && len(f.Problems) == 0 {
 		f.at = Place{File: path}

@@ -194,7 +194,7 @@ func (s *recordSet) finishSheets() {
 	case !s.sawHeader:
 		s.notes = nil
 		s.problem("%v", errUnread("text without a table of addresses"))
-	case len(s.rows)+len(s.leases)+s.passed == 0:
+	case len(s.rows)+len(s.leases)+len(s.cloud)+s.passed == 0:
 		s.notes.add("it has a header, but nothing to import", "")
 	}
 	s.finish()

@@ -33,6 +33,9 @@ var textSources = []*textSource{
 	{format: "dnsmasq", recognises: dnsmasqStart.MatchString, maxBytes: maxListBytes, read: (*recordSet).readDnsmasq},
 	{format: "infoblox", recognises: infobloxStart.MatchString, maxBytes: maxConfigBytes, read: (*recordSet).readInfoblox},
 	{format: "windows-xml", recognises: windowsXMLStart.MatchString, maxBytes: maxConfigBytes, read: (*recordSet).readWindowsXML},
+	{format: "aws", recognises: awsStart.MatchString, maxBytes: maxConfigBytes, read: (*recordSet).readAWS},
+	{format: "zone", recognises: zoneStart.MatchString, maxBytes: maxConfigBytes, read: (*recordSet).readZone},
+	{format: "hosts", recognises: isHostsFile, maxBytes: maxConfigBytes, read: (*recordSet).readHosts},
 }
 
 // A tableSource reads the tables of one product, in text or in a workbook, where their columns do not mean what a sheet's do.
@@ -49,6 +52,7 @@ type tableSource struct {
 
 var tableSources = []*tableSource{
 	windowsOptions, windowsClients, windowsScopes, windowsExclusions6, windowsReservationList, infobloxList,
+	awsTable,
 	vlanList,
 }
 

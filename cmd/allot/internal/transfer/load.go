@@ -77,6 +77,7 @@ func (l *loader) load() (err error) {
 		}
 		files[i] = l.read(i)
 	}
+	importfile.Join(files...)
 	var existing prefixSet
 	subnetOf := func(a netip.Addr) netip.Prefix {
 		if existing == nil {
