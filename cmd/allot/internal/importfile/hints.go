@@ -29,8 +29,8 @@ type Located struct {
 type LoosePrefix struct {
 	// Holds says that its source has addresses in it, whatever else it contains.
 	Holds bool
-	// Withheld, if set, is why automatic choice must give nothing from it.
-	Withheld string
+	// Withheld says that automatic choice must give nothing from it.
+	Withheld bool
 	// VLAN is zero for none.
 	VLAN uint32
 }

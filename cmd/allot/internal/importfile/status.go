@@ -68,7 +68,7 @@ func (r *row) readUse(subnet *allotv1.Subnet) (hint LoosePrefix) {
 	switch status := fold(r.cell(r.h.status)); {
 	case status == "" || slices.Contains(activeWords, status):
 	case slices.Contains(withheldWords, status):
-		hint.Withheld = "Its status is " + oneLine(strings.ToLower(r.cell(r.h.status)))
+		hint.Withheld = true
 	case slices.Contains(retiredWords, status):
 		subnet.Draining = true
 		r.noteRow("subnets that drain, since their status says that they are on the way out")
@@ -78,7 +78,7 @@ func (r *row) readUse(subnet *allotv1.Subnet) (hint LoosePrefix) {
 			mapping(r.h.titles[r.h.status], asLabel))
 	}
 	if isYes(r.under("markutilized")) {
-		hint.Withheld = "It is marked as utilized"
+		hint.Withheld = true
 	}
 	kind := fold(r.under("type"))
 	if isYes(r.under("ispool")) || r.h.netBox && isYes(r.under("pool")) || r.h.nautobot && kind == "pool" {

@@ -33,15 +33,16 @@ type Source struct {
 	importfile.Options
 	// Space is that of records that name none.
 	Space string
-	// Subnets lists those that a space of the cluster has. It is called only if a file needs them.
-	Subnets  func(space string) ([]*allotv1.Subnet, error)
+	// Update says that the import may change what is there already.
+	Update bool
+	Cluster
 	Progress Progress
 }
 
 // Load reads files. What is wrong with one is no error, but one of the plan's problems.
 func Load(ctx context.Context, source Source) (*Plan, error) {
 	plan := &Plan{space: source.Space, order: map[string]int{}, results: map[int]*allotv1.ImportResult{}}
-	l := &loader{Source: source, plan: plan, seed: maphash.MakeSeed(), planned: prefixSet{}, gateways: map[uint64]string{}}
+	l := &loader{Source: source, plan: plan, seed: maphash.MakeSeed()}
 	// Neither a pipe nor a spreadsheet's reader can be interrupted, so they are left behind.
 	loaded := make(chan error, 1)
 	go func() { loaded <- l.load() }()
@@ -57,15 +58,11 @@ type loader struct {
 	Source
 	plan *Plan
 	seed maphash.Seed
-	// planned has the files' subnets in the import's own space.
-	planned prefixSet
-	// gateways has what any record says of each subnet's, by its row's hash.
-	gateways map[uint64]string
 	// runs has the rows, each run of one rank and one file, so that they are neither moved as more come nor sorted one by one.
 	runs [][]row
 	// open has, for each rank, one more than the index of its last run.
 	open [math.MaxUint8 + 1]int
-	rows int
+	read int
 }
 
 func (l *loader) load() (err error) {
@@ -75,26 +72,14 @@ func (l *loader) load() (err error) {
 		if l.plan.Files = append(l.plan.Files, File{Name: path}); path == "-" {
 			l.plan.Files[i].Name = "stdin"
 		}
-		files[i] = l.read(i)
+		files[i] = l.readFile(i)
 	}
 	importfile.Join(files...)
-	var existing prefixSet
-	subnetOf := func(a netip.Addr) netip.Prefix {
-		if existing == nil {
-			var subnets []*allotv1.Subnet
-			existing = prefixSet{}
-			subnets, err = l.Subnets(l.Space)
-			for _, subnet := range subnets {
-				existing.add(subnet)
-			}
-		}
-		return cmp.Or(existing.find(a), l.planned.find(a))
-	}
+	err = l.settle(files)
 	position := 0
 	for i, file := range files {
-		file.Finish(subnetOf) // after every file's subnets, so that the order of the files does not matter
 		summary := &l.plan.Files[i]
-		summary.Format, summary.Tenant, summary.Notes = file.Format, file.Tenant, append([]string{}, file.Notes()...)
+		summary.Format, summary.Tenant, summary.Notes = file.Format, file.Tenant, append(append([]string{}, file.Notes()...), summary.Notes...)
 		for _, problem := range file.Problems {
 			l.plan.addProblem(l.shown(i, problem.Place), problem.Message)
 		}
@@ -103,15 +88,19 @@ func (l *loader) load() (err error) {
 			position++
 		}
 	}
+	if l.Columns != nil && len(l.plan.problems) == 0 {
+		for _, title := range l.Columns.Unmet() {
+			l.plan.addProblem(importfile.Place{File: "--map"}, fmt.Sprintf("no file has a column %q: correct the title", title))
+		}
+	}
 	slices.SortStableFunc(l.runs, func(a, b []row) int { return cmp.Or(cmp.Compare(a[0].rank, b[0].rank), l.fileOf(a[0])-l.fileOf(b[0])) })
-	l.plan.rows, l.runs = slices.Concat(l.runs...), nil
-	l.shareGateways()
+	l.plan.rows, l.runs = slices.DeleteFunc(slices.Concat(l.runs...), func(r row) bool { return r.data == nil }), nil
 	l.plan.orderBlocks()
 	l.plan.dedupe()
 	return err
 }
 
-func (l *loader) read(index int) *importfile.File {
+func (l *loader) readFile(index int) *importfile.File {
 	path, r := l.Paths[index], l.Stdin
 	if path != "-" {
 		file, err := os.Open(path)
@@ -154,8 +143,8 @@ func (l *loader) add(file int, at importfile.Place, data packed.Record) {
 	}
 	l.runs[last] = append(l.runs[last], r)
 	l.plan.Files[file].Records++
-	if l.rows++; l.rows%maxBatchRecords == 0 {
-		l.Progress("Reading", l.rows, 0)
+	if l.read++; l.read%maxBatchRecords == 0 {
+		l.Progress("Reading", l.read, 0)
 	}
 }
 
@@ -163,20 +152,13 @@ const maxRunRows = 512
 
 func (l *loader) fileOf(r row) int { return l.plan.parts[r.part].file }
 
-// classify returns the hash of a record's identity, and its rank. It notes what a subnet says.
+// classify returns the hash of a record's identity, and its rank.
 func (l *loader) classify(data packed.Record) (hash uint64, _ uint8) {
 	if a, ok := data.Allocation(); ok {
 		return l.classifyAllocation(a)
 	}
 	record := data.Unpack()
-	id := identify(record, l.Space)
-	hash = maphash.Comparable(l.seed, id)
-	if subnet := record.GetSubnet(); subnet != nil {
-		if l.gateways[hash] = cmp.Or(l.gateways[hash], subnet.GetGateway()); id.space == l.Space {
-			l.planned.add(subnet)
-		}
-	}
-	return hash, rank(record)
+	return maphash.Comparable(l.seed, identify(record, l.Space)), rank(record)
 }
 
 func (l *loader) classifyAllocation(a packed.Allocation) (hash uint64, rank uint8) {
@@ -194,48 +176,4 @@ func (l *loader) classifyAllocation(a packed.Allocation) (hash uint64, rank uint
 		rank++
 	}
 	return maphash.Bytes(l.seed, id), rank
-}
-
-// shareGateways gives a subnet the gateway that another file names for it, and says how
-// many are left with the default, since that is a guess.
-func (l *loader) shareGateways() {
-	guessed := map[int]int{}
-	for i := range l.plan.rows {
-		r := &l.plan.rows[i]
-		gateway, isSubnet := l.gateways[r.hash]
-		if !isSubnet {
-			continue
-		}
-		if record := r.record(); gateway == "" {
-			guessed[l.plan.parts[r.part].file]++
-		} else if subnet := record.GetSubnet(); subnet != nil && subnet.GetGateway() == "" {
-			subnet.Gateway = gateway
-			r.data = new(packed.Packer).Pack(record)
-		}
-	}
-	for i, count := range guessed {
-		note := fmt.Sprintf("subnets with no gateway given, which if new get their first usable address: %d", count)
-		l.plan.Files[i].Notes = append(l.plan.Files[i].Notes, note)
-	}
-}
-
-// prefixSet has the prefixes of subnets, by their length.
-type prefixSet map[int]map[netip.Prefix]bool
-
-func (p prefixSet) add(subnet *allotv1.Subnet) {
-	if prefix, err := netip.ParsePrefix(subnet.GetCidr()); err == nil { // The check will name a bad one.
-		if p[prefix.Bits()] == nil {
-			p[prefix.Bits()] = map[netip.Prefix]bool{}
-		}
-		p[prefix.Bits()][prefix] = true
-	}
-}
-
-func (p prefixSet) find(a netip.Addr) netip.Prefix {
-	for bits, known := range p {
-		if prefix, err := a.Prefix(bits); err == nil && known[prefix] {
-			return prefix
-		}
-	}
-	return netip.Prefix{}
 }

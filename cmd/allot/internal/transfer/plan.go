@@ -127,11 +127,15 @@ func (p *Plan) orderBlocks() {
 	blockRank := rank(&allotv1.Record{Kind: &allotv1.Record_Block{}})
 	start, _ := slices.BinarySearchFunc(p.rows, blockRank, func(r row, rank uint8) int { return cmp.Compare(r.rank, rank) })
 	end := start
-	parents, ids := map[identity]string{}, map[uint64]identity{}
+	parents, ids, lengths := map[identity]string{}, map[uint64]identity{}, map[uint64]int{}
 	for ; end < len(p.rows) && p.rows[end].rank == blockRank; end++ {
 		record := p.rows[end].record()
 		id := identify(record, p.space)
 		parents[id], ids[p.rows[end].hash] = cmp.Or(parents[id], record.GetBlock().GetParent()), id
+		if cidrs := record.GetBlock().GetCidrs(); len(cidrs) > 0 { // A block need not name its parent.
+			first, _ := netip.ParsePrefix(cidrs[0])
+			lengths[p.rows[end].hash] = first.Bits()
+		}
 	}
 	const maxDepth = 256 // which ends a cycle; the cluster then finds a parent missing
 	depths := map[uint64]int{}
@@ -140,7 +144,9 @@ func (p *Plan) orderBlocks() {
 			depths[hash]++
 		}
 	}
-	slices.SortStableFunc(p.rows[start:end], func(a, b row) int { return depths[a.hash] - depths[b.hash] })
+	slices.SortStableFunc(p.rows[start:end], func(a, b row) int {
+		return cmp.Or(depths[a.hash]-depths[b.hash], lengths[a.hash]-lengths[b.hash])
+	})
 }
 
 var kinds = new(allotv1.Record).ProtoReflect().Descriptor().Oneofs().ByName("kind")
@@ -161,7 +167,7 @@ func identify(r *allotv1.Record, space string) identity {
 	switch resource := resource.(type) {
 	case *allotv1.Tenant: // always the one that imports
 	case *allotv1.Subnet:
-		id.name = resource.GetCidr()
+		id.name = cmp.Or(resource.GetCidr(), resource.GetName())
 		if prefix, err := netip.ParsePrefix(id.name); err == nil {
 			id.name = prefix.String()
 		}
@@ -187,13 +193,23 @@ func (id identity) label(usual string) string {
 	return text
 }
 
-// rank orders records so that each follows those that it needs, blocks among themselves aside. Half of it tells the kinds apart.
+// rank orders records so that each follows those that it needs, blocks among themselves aside.
 func rank(r *allotv1.Record) uint8 {
+	// What is carved must not take the place of what has a CIDR.
+	if block := r.GetBlock(); len(block.GetCidrs()) == 0 && block.GetPrefixLength() != 0 {
+		return 4*uint8(kinds.Fields().ByName("subnet").Number()) + 1
+	}
+	if r.GetSubnet() != nil && r.GetSubnet().GetCidr() == "" {
+		return 4*uint8(kinds.Fields().ByName("subnet").Number()) + 2
+	}
+	if in := r.GetReservation(); in != nil && in.GetOwner()+in.GetMac() == "" && !strings.ContainsAny(in.GetAddress(), "-/") {
+		return 4*uint8(kinds.Fields().ByName("reservation").Number()) + 1 // A range around it makes it needless.
+	}
 	if r.GetPool() != nil { // It needs only its space, and networks and subnets name it.
 		return 4*uint8(kinds.Fields().ByName("space").Number()) + 2
 	}
 	if r.GetRegion() != nil { // It names blocks, and has subnets.
-		return 4*uint8(kinds.Fields().ByName("subnet").Number()) + 2
+		return 4*uint8(kinds.Fields().ByName("subnet").Number()) + 3
 	}
 	if r.GetCooldown() != nil { // Quotas count it, and may be below what is held.
 		return 4*uint8(kinds.Fields().ByName("tenant").Number()) - 2

@@ -115,9 +115,9 @@ func TestAnAddressIsFoundInTheClustersSubnetsOrTheFiles(t *testing.T) {
 	}
 	plan, err := Load(t.Context(), Source{
 		Paths: []string{filepath.Join(dir, "leases"), filepath.Join(dir, "subnets")}, Space: "default", Progress: quiet,
-		Subnets: func(string) ([]*allotv1.Subnet, error) {
+		Cluster: Cluster{Subnets: func(string) ([]*allotv1.Subnet, error) {
 			return []*allotv1.Subnet{{Name: "web", Cidr: "10.0.0.0/24"}}, nil
-		},
+		}},
 	})
 	if err != nil {
 		t.Fatal(err)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"maps"
 	"slices"
 
@@ -154,7 +153,12 @@ func (p *Plan) Write(ctx context.Context, t Target) (written int, err error) {
 			lost = client.Reason(err) == allotv1.ReasonRehearsalLost || client.Reason(err) == allotv1.ReasonUnknownField
 		}
 		if !prepared || lost {
-			response, err = t.call(ctx, p.request(t, b.part, batch), len(batch))
+			request := p.request(t, b.part, batch)
+			request.Whole = len(batches) == 1 && len(batch) > 1
+			if response, err = t.call(ctx, request, len(batch)); request.GetWhole() && client.Reason(err) == allotv1.ReasonUnknownField {
+				request.Whole = false
+				response, err = t.call(ctx, request, len(batch))
+			}
 		}
 		if err != nil {
 			return written, err
@@ -211,12 +215,16 @@ type Counts struct {
 // Counts returns one for each kind that the plan has, and how many were skipped for each cause.
 func (p *Plan) Counts() (counts []Counts, skips map[string]int) {
 	counts, skips = []Counts{}, map[string]int{}
+	var at int
 	for i := range p.rows {
 		r := &p.rows[i]
-		if i == 0 || r.rank/2 != p.rows[i-1].rank/2 {
-			counts = append(counts, Counts{Kind: string(identify(r.record(), p.space).kind.Name())})
+		if i == 0 || r.rank != p.rows[i-1].rank {
+			kind := string(identify(r.record(), p.space).kind.Name())
+			if at = slices.IndexFunc(counts, func(c Counts) bool { return c.Kind == kind }); at < 0 {
+				at, counts = len(counts), append(counts, Counts{Kind: kind})
+			}
 		}
-		switch t := &counts[len(counts)-1]; {
+		switch t := &counts[at]; {
 		case r.is(created):
 			t.Created++
 		case r.is(updated):
@@ -229,40 +237,6 @@ func (p *Plan) Counts() (counts []Counts, skips map[string]int) {
 		}
 	}
 	return counts, skips
-}
-
-// Change is what an import does with a record that is not there as it should be.
-type Change struct {
-	importfile.Place
-	// Action is "create", "update" or "skip".
-	Action string `json:"action"`
-	Record string `json:"record"`
-	// Note has the fields that are updated, or why it is skipped.
-	Note string `json:"note,omitempty"`
-}
-
-func (c Change) String() string {
-	text := fmt.Sprintf("%s: %s %s", c.Place, c.Action, c.Record)
-	if c.Note != "" {
-		text += " (" + c.Note + ")"
-	}
-	return text
-}
-
-// Changes yields them in the order in which they are made.
-func (p *Plan) Changes() iter.Seq[Change] {
-	actions := map[allotv1.ImportOutcome]string{created: "create", updated: "update", skipped: "skip"}
-	return func(yield func(Change) bool) {
-		for i := range p.rows {
-			r := &p.rows[i]
-			action := actions[allotv1.ImportOutcome(r.outcome)]
-			if action != "" && !yield(Change{
-				Place: p.place(r), Action: action, Record: identify(r.record(), p.space).label(p.space), Note: p.results[i].GetNote(),
-			}) {
-				return
-			}
-		}
-	}
 }
 
 // Warnings returns a line for each record that breaks a rule and is imported all the same.

@@ -19,6 +19,7 @@ import (
 
 	"connectrpc.com/connect"
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/bind"
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/clierr"
@@ -46,6 +47,8 @@ func ImportCommand(s *session.Session) *cobra.Command {
 		Short: "Add the subnets and addresses of spreadsheets, lease files and exports",
 		Long: `Add the subnets and addresses of spreadsheets, lease files and exports.
 
+It reads CSV and .xlsx; exports of NetBox, Nautobot, phpIPAM, Infoblox, Windows DHCP and AWS;
+ISC's and Kea's configuration and leases; dnsmasq's leases; hosts files; and DNS zones.
 Files are recognised by their content, and may come in any order; - is standard input.
 A directory stands for the subnets.csv and addresses.csv that "allot export" put there.
 All are checked first. If there is a problem, each is listed and nothing is written.
@@ -138,14 +141,7 @@ func (im *importer) run(ctx context.Context, c *client.Client) error {
 	progress := render.NewMeter(im.cmd.ErrOrStderr())
 	defer progress.Clear()
 	im.source.Space, im.source.Progress, im.target.Progress = cmp.Or(im.Config.Space, "default"), progress.Show, progress.Show
-	im.source.Subnets = func(space string) ([]*allotv1.Subnet, error) {
-		request := &allotv1.ListSubnetsRequest{Space: space, Consistency: allotv1.Consistency_CONSISTENCY_LINEARIZABLE}
-		found, err := session.AllPages(ctx, request, session.WithTimeout(im.Session, c.ListSubnets))
-		if code := connect.CodeOf(err); code == connect.CodeNotFound || code == connect.CodeInvalidArgument {
-			return nil, nil // A file may make that space, or else the check says what is wrong with it.
-		}
-		return found.GetSubnets(), err
-	}
+	im.source.Cluster, im.source.Update = im.listers(ctx, c), im.target.Update
 	im.target.Import = session.WithTimeout(im.Session, c.Import)
 
 	// The records are most of the heap, stay to the end and have few pointers, so collecting often costs little.
@@ -180,6 +176,9 @@ func (im *importer) run(ctx context.Context, c *client.Client) error {
 	if len(plan.Problems()) == 0 && !im.dryRun {
 		written, err = plan.Write(ctx, im.target)
 	}
+	if errors.Is(err, transfer.ErrClusterChanged) && written > 0 && im.takeBack(ctx, c) {
+		written = 0
+	}
 	progress.Clear()
 	if err == nil || errors.Is(err, transfer.ErrClusterChanged) {
 		err = cmp.Or(err, im.summarize(plan, tenant, written))
@@ -194,6 +193,50 @@ func (im *importer) run(ctx context.Context, c *client.Client) error {
 			client.Message(err), render.Plural(written, "record"), wayOn, im.target.RequestID))
 	}
 	return err
+}
+
+func (im *importer) listers(ctx context.Context, c *client.Client) transfer.Cluster {
+	const fresh = allotv1.Consistency_CONSISTENCY_LINEARIZABLE
+	// A file may make the space, or else the check says what is wrong with it. A node of the first release has no pools.
+	unlessAbsent := func(err error) error {
+		if code := connect.CodeOf(err); code == connect.CodeNotFound || code == connect.CodeInvalidArgument || code == connect.CodeUnimplemented {
+			return nil
+		}
+		return err
+	}
+	return transfer.Cluster{
+		Subnets: func(space string) ([]*allotv1.Subnet, error) {
+			request := &allotv1.ListSubnetsRequest{Space: space, Consistency: fresh}
+			found, err := session.AllPages(ctx, request, session.WithTimeout(im.Session, c.ListSubnets))
+			return found.GetSubnets(), unlessAbsent(err)
+		},
+		Blocks: func(space string) ([]*allotv1.Block, error) {
+			request := &allotv1.ListBlocksRequest{Space: space, Consistency: fresh}
+			found, err := session.AllPages(ctx, request, session.WithTimeout(im.Session, c.ListBlocks))
+			return found.GetBlocks(), unlessAbsent(err)
+		},
+		Networks: func(space string) ([]*allotv1.Network, error) {
+			request := &allotv1.ListNetworksRequest{Space: space, Consistency: fresh}
+			found, err := session.AllPages(ctx, request, session.WithTimeout(im.Session, c.ListNetworks))
+			return found.GetNetworks(), unlessAbsent(err)
+		},
+		Pools: func(space string) ([]*allotv1.Pool, error) {
+			request := &allotv1.ListPoolsRequest{Space: space, Consistency: fresh}
+			found, err := session.AllPages(ctx, request, session.WithTimeout(im.Session, c.ListPools))
+			return found.GetPools(), unlessAbsent(err)
+		},
+	}
+}
+
+// takeBack undoes what the import has written, and reports whether it could.
+func (im *importer) takeBack(ctx context.Context, c *client.Client) bool {
+	request := &allotv1.UndoRequest{OfRequestId: im.target.RequestID, Comment: "the import was refused part way"}
+	for {
+		response, err := session.WithTimeout(im.Session, c.Undo)(ctx, proto.CloneOf(request))
+		if request.BeforeRevision = response.GetNextBeforeRevision(); err != nil || request.GetBeforeRevision() == 0 {
+			return err == nil && len(response.GetGaps()) == 0
+		}
+	}
 }
 
 func (im *importer) describeFiles(plan *transfer.Plan, tenant string) {

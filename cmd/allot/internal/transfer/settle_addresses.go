@@ -1,0 +1,233 @@
+package transfer
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/allot-ipam/allot/alloc"
+	"github.com/allot-ipam/allot/cmd/allot/internal/importfile"
+	"github.com/allot-ipam/allot/rpc/allotv1"
+)
+
+// This file finds each address its subnet, and asks about those that would be free though a file names them.
+
+// An address is the row of an allocation or a reservation. Of a range, it has the first.
+type address struct {
+	*row
+	in   *space
+	addr netip.Addr
+	// owner is that of an allocation.
+	owner []byte
+	// reservation is nil for an allocation.
+	reservation *allotv1.Reservation
+}
+
+// addresses yields those of all files but exports.
+func (s *settler) addresses() iter.Seq[address] {
+	return func(yield func(address) bool) {
+		var in *space
+		for r := range s.rows() {
+			a, ok := r.data.Allocation()
+			if !ok || s.isExport(s.fileOf(*r)) {
+				continue
+			}
+			if in == nil || in.name != string(a.Space) && (len(a.Space) > 0 || in.name != s.Space) {
+				in = s.space(string(a.Space))
+			}
+			if addr, err := netip.ParseAddr(string(a.Address)); err == nil && !yield(address{row: r, in: in, addr: addr, owner: a.Owner}) {
+				return
+			}
+		}
+		for _, in := range s.allSpaces() {
+			for _, e := range in.reserved {
+				span, err := alloc.ParseRange(e.GetReservation().GetAddress())
+				if err == nil && e.row != nil && e.row.data != nil && !s.isExport(e.file) &&
+					!yield(address{row: e.row, in: in, addr: span.First, reservation: e.GetReservation()}) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// placeAddresses makes the subnets that addresses need and no file lists.
+func (s *settler) placeAddresses() {
+	if !slices.ContainsFunc(s.allSpaces(), func(in *space) bool {
+		return len(in.masks.values) > 0 || slices.ContainsFunc(in.sorted, func(p *prefix) bool { return p.wasSubnet })
+	}) {
+		return
+	}
+	for a := range s.addresses() {
+		if a.in.subnetOf(a.addr) != nil {
+			continue
+		}
+		var mask netip.Prefix
+		for mask = range a.in.masks.around(a.addr) { //nolint:revive // The last is the widest.
+		}
+		switch block := a.in.prefixes.innermost(a.addr); {
+		case mask.IsValid() && (alloc.Usable(mask).Contains(a.addr) || a.reservation != nil):
+			s.makeSubnet(a, mask)
+		case !mask.IsValid() && block != nil && block.wasSubnet:
+			s.makeSubnet(a, netip.PrefixFrom(a.addr, a.addr.BitLen()))
+		}
+	}
+}
+
+// makeSubnet takes as much of a mask as is free. Nothing says which of its other addresses are, so it chooses none.
+func (s *settler) makeSubnet(a address, mask netip.Prefix) {
+	free := mask
+	for a.in.hasPrefixInside(free) {
+		free, _ = a.addr.Prefix(free.Bits() + 1)
+	}
+	subnet := &allotv1.Subnet{
+		Space: a.in.name, Cidr: free.String(), Gateway: noGateway, GatewayAssumed: true, UseFirstAndLast: free != mask,
+	}
+	importfile.ChooseNothing(subnet, free)
+	e := s.create(a.row, &allotv1.Record{Kind: &allotv1.Record_Subnet{Subnet: subnet}})
+	a.in.subnets.put(free, &prefix{Prefix: free, subnets: []*entry{e}})
+	s.count(e.file, "subnets made for addresses, which choose no address by themselves since no file lists them")
+}
+
+func (in *space) hasPrefixInside(outer netip.Prefix) bool {
+	next, found := slices.BinarySearchFunc(in.sorted, outer, func(p *prefix, outer netip.Prefix) int { return p.Compare(outer) })
+	if found {
+		next++
+	}
+	return next < len(in.sorted) && outer.Contains(in.sorted[next].Addr())
+}
+
+// settleHolders runs once the leases are there too.
+func (s *settler) settleHolders() {
+	s.dropScattered()
+	pinned := map[netip.Addr]bool{}
+	for _, e := range s.known("").reserved {
+		if addr, err := netip.ParseAddr(e.GetReservation().GetAddress()); err == nil && addr.Is6() && e.GetReservation().GetMac() != "" {
+			pinned[addr] = true
+		}
+	}
+	for a := range s.addresses() {
+		switch subnet := a.in.subnetOf(a.addr); {
+		case subnet == nil:
+		case pinned[a.addr] && strings.HasPrefix(string(a.owner), "dhcp:duid:"): // It has no MAC, so it would be taken for another's.
+			s.count(s.fileOf(*a.row), "leases passed over, since their address is reserved for a MAC")
+			s.drop(a.row)
+		default:
+			if subnet.weigh(a); strings.HasPrefix(string(a.owner), "dhcp:") && !subnet.isDynamic() {
+				s.count(s.fileOf(*a.row), `leases that allot-dhcp renews only after "allot subnet update NAME --dhcp-dynamic"`)
+			}
+		}
+	}
+	for _, in := range s.allSpaces() {
+		for _, cidr := range slices.SortedFunc(maps.Keys(in.subnets.values), netip.Prefix.Compare) {
+			s.settleGateway(in, in.subnets.values[cidr])
+		}
+	}
+	s.askAboutMentions()
+}
+
+func (p *prefix) isDynamic() bool {
+	return p.any(func(n *allotv1.Subnet) bool { return n.GetOptions().GetDhcpDynamic() })
+}
+
+// any reports whether a row or the cluster says something of a subnet.
+func (p *prefix) any(says func(*allotv1.Subnet) bool) bool {
+	return says(p.oldSubnet) || slices.ContainsFunc(p.subnets, func(e *entry) bool { return says(e.GetSubnet()) })
+}
+
+func (p *prefix) isUsable(a netip.Addr) bool {
+	return alloc.Usable(p.Prefix).Contains(a) || p.any((*allotv1.Subnet).GetUseFirstAndLast)
+}
+
+// dropScattered passes over the names of hosts files and zones that cannot or need not hold anything.
+func (s *settler) dropScattered() {
+	if !slices.ContainsFunc(s.files, func(f *importfile.File) bool { return f.Scattered }) {
+		return
+	}
+	onlyNames := func(file int) bool { return s.files[file].Format == "hosts" || s.files[file].Format == "zone" }
+	type located struct {
+		in   *space
+		addr netip.Addr
+	}
+	held := map[located]bool{}
+	for a := range s.addresses() {
+		if !onlyNames(s.fileOf(*a.row)) && (a.reservation == nil || a.reservation.GetMac()+a.reservation.GetOwner() != "") {
+			held[located{a.in, a.addr}] = true
+		}
+	}
+	for a := range s.addresses() {
+		file := s.fileOf(*a.row)
+		switch subnet := a.in.subnetOf(a.addr); {
+		case !s.files[file].Scattered:
+			continue
+		case subnet == nil && s.plan.Files[file].Records == 1 && s.counts[topic{file, heldElsewhere}] == 0:
+			s.plan.addProblem(importfile.Place{File: s.plan.Files[file].Name},
+				"none of its addresses is in a known subnet: check --tenant and --space, or add a file of subnets to this command")
+		case subnet == nil:
+			s.count(file, "addresses passed over, since they are in no known subnet")
+		case onlyNames(file) && !subnet.isUsable(a.addr):
+			s.count(file, "names of network and broadcast addresses passed over")
+		case onlyNames(file) && held[located{a.in, a.addr}]:
+			s.count(file, heldElsewhere)
+		default:
+			continue
+		}
+		s.drop(a.row)
+	}
+}
+
+const heldElsewhere = "names passed over, since another file has a holder for their address"
+
+// askAboutMentions makes one problem for each column that names an address which automatic choice could give.
+func (s *settler) askAboutMentions() {
+	open := map[*space]map[netip.Addr]importfile.Mention{}
+	for i, file := range s.files {
+		for at, mention := range file.Mentions {
+			in, addr := s.space(at.Space), at.Prefix.Addr()
+			if subnet := in.subnetOf(addr); subnet != nil && subnet.chooses(addr) {
+				if open[in] == nil {
+					open[in] = map[netip.Addr]importfile.Mention{}
+				}
+				mention.Place = s.shown(i, mention.Place)
+				open[in][addr] = mention
+			}
+		}
+	}
+	if len(open) == 0 {
+		return
+	}
+	for a := range s.addresses() {
+		delete(open[a.in], a.addr)
+	}
+	asked := map[[2]string]bool{}
+	for _, in := range s.allSpaces() {
+		in.ranges = nil
+		for _, addr := range slices.SortedFunc(maps.Keys(open[in]), func(a, b netip.Addr) int {
+			return cmp.Or(open[in][a].Line-open[in][b].Line, a.Compare(b))
+		}) {
+			mention := open[in][addr]
+			if column := [2]string{mention.File, mention.Column}; !asked[column] &&
+				!slices.ContainsFunc(in.rangesIn(in.subnetOf(addr).Prefix), func(r alloc.Range) bool { return r.Contains(addr) }) {
+				asked[column] = true
+				s.plan.addProblem(mention.Place, mention.Question(addr.String()))
+			}
+		}
+	}
+}
+
+// chooses reports whether a subnet would give an address if nobody held it.
+func (p *prefix) chooses(a netip.Addr) bool {
+	has := func(texts []string) bool {
+		return slices.ContainsFunc(texts, func(text string) bool {
+			span, err := alloc.ParseRange(text)
+			return err == nil && span.Contains(a)
+		})
+	}
+	gateway, _ := p.findGateway()
+	return p.isUsable(a) && a != gateway && !p.any(func(n *allotv1.Subnet) bool {
+		return n.GetDraining() || has(n.GetExclude()) || len(n.GetRanges()) > 0 && !has(n.GetRanges())
+	})
+}
