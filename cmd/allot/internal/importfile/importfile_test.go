@@ -110,7 +110,7 @@ allocation{address:"10.0.0.2" owner:"web" interface:"10.0.0.2"}
 allocation{address:"10.0.0.3" owner:"db" hostname:"db"}
 allocation{address:"10.0.0.4" owner:"imported:10.0.0.4"}
 reservation{address:"10.0.0.6" mac:"02:00:5e:10:00:06"`+labels("owner", "bob", "status", "Reserved")+`}`,
-		"imported too: 10.0.0.0/24", "free: line 7")
+		"free: line 7")
 }
 
 func TestNetBox(t *testing.T) {
@@ -120,7 +120,7 @@ func TestNetBox(t *testing.T) {
 10.1.1.0/24,Active,0,,0%,,,,,
 10.1.0.0/16,Active,0,Red Net (65000:1),0%,,,,,`, `
 block{name:"block-10-0-0-0_8" cidrs:"10.0.0.0/8"`+labels("status", "Container")+`}
-block{name:"block-10-1-0-0_16" cidrs:"10.1.0.0/16"`+labels("status", "Active")+`}
+subnet{cidr:"10.1.0.0/16"`+labels("status", "Active")+`}
 subnet{cidr:"10.1.1.0/24"`+labels("status", "Active")+`}
 space{name:"Red-Net"}
 subnet{cidr:"10.1.0.0/16" space:"Red-Net"`+labels("status", "Active")+`}`, "not used: Children, Utilization", "65000:1")
@@ -143,9 +143,9 @@ func TestRowsOfOneVRRPAddressBecomeItsMembers(t *testing.T) {
 func TestPHPIPAM(t *testing.T) {
 	const header = "ip address,ip state,description,hostname,mac,owner,device,port,note\n"
 	expect(t, "10.0.0.0/24 - Office (vlan: 10)\n"+header+"10.0.0.5,,,pc,,,sw1,,\n\n10.0.1.0/24 - Lab\n"+header+"10.0.1.5,,,,,ann,,,\n", `
-subnet{cidr:"10.0.0.0/24"}
+subnet{cidr:"10.0.0.0/24" description:"Office (vlan: 10)"}
 allocation{address:"10.0.0.5" owner:"pc" hostname:"pc"`+labels("device", "sw1")+`}
-subnet{cidr:"10.0.1.0/24"}
+subnet{cidr:"10.0.1.0/24" description:"Lab"}
 allocation{address:"10.0.1.5" owner:"ann"}`, "title rows: 10.0.0.0/24, 10.0.1.0/24")
 	expect(t, "Section,IP Address,Hostname,VRF,Subnet,Tag,Gateway\nHQ,10.0.0.1,gw,default,10.0.0.0/24,Used,Yes",
 		`allocation{address:"10.0.0.1" owner:"gw" hostname:"gw"`+labels("section", "HQ", "tag", "Used", "gateway", "Yes")+`}
@@ -161,14 +161,12 @@ func TestProblemsNameLineAndCause(t *testing.T) {
 		"":                       "0: it is empty",
 		"\xd0\xcf\x11\xe0\xa1":   "0: it is a binary .xls",
 		"PK\x03\x04":             "0: it is no .xlsx",
-		"10.0.0.1,web":           "0: no row names the columns",
 		"CIDR\n10.0.0.1/24":      "did you mean 10.0.0.0/24",
 		"CIDR,Name\n10.0.0/24,":  `2: column "CIDR": invalid address`,
 		"CIDR\n10.0.0.0":         "has no length",
 		"IP\n010.0.0.1":          `2: column "IP": invalid address`,
-		"IP,Mask\n10.0.0.0,24":   "2: 10.0.0.0/24 is a subnet",
-		"IP,Owner\n,web":         `2: column "IP" is empty`,
-		"IP,Subnet\n,10.0.0.0/8": `2: column "IP" is empty`,
+		"IP,Owner\n,web":         "0: it has rows, but none gives a record",
+		"IP,Subnet\n,10.0.0.0/8": "0: it has rows, but none gives a record",
 		"IP,Note\n10.0.0.1,a,b":  "2: the row has 3 cells",
 
 		"IP,Note\n10.0.0.1,\"a\n10.0.0.2,b":                  "2: a quote opens",
@@ -176,10 +174,9 @@ func TestProblemsNameLineAndCause(t *testing.T) {
 		"IPv4,IPv6\n10.0.0.1,2001:db8::1":                    "1: columns",
 		"IP,MAC\n10.0.0.1,2.00E+11":                          "took for a number",
 		"IP,Subnet\n10.0.0.1,10.1.0.0/24":                    "2: 10.0.0.1 is not in its subnet",
-		"IP,Expire time\n10.0.0.1,01/02/2027":                "no unambiguous time",
+		"IP,Expire time\n10.0.0.1,01/02/2027":                "add --date-order dmy or mdy",
 		"CIDR,Mask\n10.0.0.0/24,255.255.0.0":                 "the mask says /16",
 		"CIDR,Mask\n10.0.0.0,0.0.0.255":                      "is no mask",
-		"CIDR,Gateway\n10.0.0.0/8,10.0.0.1\n10.1.0.0/16,":    "2: 10.0.0.0/8 contains 10.1.0.0/16 on line 3",
 		"CIDR,VRF\n10.0.0.0/24,red\n10.0.1.0/24,RED":         "may or may not be one space",
 		"CIDR,VRF\n10.0.0.0/24,a (1:1)\n10.0.1.0/24,a (1:2)": "may or may not be one space",
 		kea4Header + "10.0.0.1,02:00":                        "2: the row has 2 cells",

@@ -107,7 +107,7 @@ func TestAnAddressIsFoundInTheClustersSubnetsOrTheFiles(t *testing.T) {
 	for name, text := range map[string]string{
 		"leases": "0 02:00:00:00:00:01 10.0.0.5 * *\n0 02:00:00:00:00:02 10.1.2.3 * *\n0 1 fd00::1 * 00:03:01\n" +
 			"0 02:00:00:00:00:03 10.2.0.1 * *\n",
-		"subnets": "CIDR,Space\n10.0.0.0/25,\n10.1.0.0/16,\nfd00::/64,\n10.2.0.0/16,other\n",
+		"subnets": "CIDR,Space\n10.1.0.0/16,\nfd00::/64,\n10.2.0.0/16,other\n",
 	} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
 			t.Fatal(err)

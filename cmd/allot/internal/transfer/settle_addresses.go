@@ -2,6 +2,7 @@ package transfer
 
 import (
 	"cmp"
+	"fmt"
 	"iter"
 	"maps"
 	"net/netip"
@@ -71,7 +72,11 @@ func (s *settler) placeAddresses() {
 		switch block := a.in.prefixes.innermost(a.addr); {
 		case mask.IsValid() && (alloc.Usable(mask).Contains(a.addr) || a.reservation != nil):
 			s.makeSubnet(a, mask)
-		case !mask.IsValid() && block != nil && block.wasSubnet:
+		case mask.IsValid():
+			s.plan.addProblem(s.plan.place(a.row), fmt.Sprintf("%s is the network or broadcast address of %s: "+
+				"remove the row, or title its column CIDR if it lists subnets", a.addr, mask))
+			s.drop(a.row)
+		case block != nil && block.wasSubnet:
 			s.makeSubnet(a, netip.PrefixFrom(a.addr, a.addr.BitLen()))
 		}
 	}
