@@ -54,9 +54,10 @@ func writesOf(t *testing.T, line []string) (writes []string) {
 }
 
 func TestEveryCommandThatWritesHasADryRunThatDoesNot(t *testing.T) {
-	// These change the members or load the cluster, and have no records to show.
+	// These change the members, bind the cluster to another or load it, and have no records to show.
 	exempt := []string{
 		"bench", "cluster init", "cluster remove", "cluster admit", "cluster demote", "cluster promote", "cluster transfer-leader",
+		"region join",
 	}
 	lines := [][]string{{"ip", "batch", "--atomic"}, {"driver", "sync", "x", "--repair"}}
 	for _, cmd := range runnable(wholeTree()) {

@@ -175,7 +175,7 @@ func addAWS(sets []*recordSet) {
 				}
 				for i, prefix := range r.prefixes {
 					s.addAWSPrefix(r, space, prefix, i > 0)
-					s.noteUnlisted(r, prefix, listed)
+					s.withholdUnlisted(r, Located{space, prefix}, listed)
 				}
 			}
 		}
@@ -267,7 +267,9 @@ func listedAddresses(all []*awsResource) map[string][]netip.Prefix {
 	return listed
 }
 
-func (f *File) noteUnlisted(r *awsResource, prefix netip.Prefix, listed map[string][]netip.Prefix) {
+// withholdUnlisted keeps a subnet from choosing if some of its addresses are in use, and no file says which.
+func (f *File) withholdUnlisted(r *awsResource, at Located, listed map[string][]netip.Prefix) {
+	prefix := at.Prefix
 	if r.available == none || !prefix.Addr().Is4() {
 		return
 	}
@@ -277,7 +279,8 @@ func (f *File) noteUnlisted(r *awsResource, prefix netip.Prefix, listed map[stri
 		unlisted -= 1 << (32 - inUse[i].Bits())
 	}
 	if unlisted > 0 {
-		f.notes.add(`AWS counts addresses in use that these files do not list, and allot would give them out; `+
+		f.Loose[at] = LoosePrefix{Holds: true, Withheld: true}
+		f.notes.add(`AWS counts addresses in use that these files do not list, so their subnets choose none; `+
 			`import the output of "aws ec2 describe-network-interfaces" too`, fmt.Sprintf("%d in %s", unlisted, prefix))
 	}
 }

@@ -43,7 +43,7 @@ var (
 		"gateway_assumed grown grown_cidrs grow_from grow_by keep_free grow_max shrink_after")
 )
 
-// aliases are further titles, folded.
+// aliases are further titles, folded. "Expiry date" and "Valid until" are none, since they are as often a warranty's.
 var aliases = map[protoreflect.Name]string{
 	"space":          "addressspace",
 	"name":           "subnetname networkname",
@@ -57,7 +57,7 @@ var aliases = map[protoreflect.Name]string{
 	"interface":      "iface nic",
 	"mac":            "macaddress macaddr hwaddr hwaddress hardwareaddress physicaladdress ethernetaddress",
 	"hostname":       "dnsname fqdn",
-	"expire_time": "expires expiry expire expiration expiresat expireson expirydate expirytime expirationdate expirationtime validuntil " +
+	"expire_time": "expires expiry expire expiration expiresat expireson expirytime expirationtime " +
 		"leaseexpires leaseexpiry leaseexpiration leaseexpirytime leaseend leaseends",
 }
 

@@ -323,3 +323,12 @@ func columnLetters(i int) string {
 	}
 	return columnLetters(i/26-1) + columnLetters(i%26)
 }
+
+// isOnlyText reports whether --map has said that a column means nothing.
+func (h *header) isOnlyText(i int) bool {
+	return i < len(h.mapped) && h.mapped[i] && (h.folded[i] == asLabel || h.folded[i] == asNothing)
+}
+
+func isGatewayTitle(folded string) bool {
+	return folded == "router" || subnetsByTitle[folded] == subnetsByTitle["gateway"]
+}

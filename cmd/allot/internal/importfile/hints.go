@@ -1,6 +1,10 @@
 package importfile
 
-import "net/netip"
+import (
+	"net/netip"
+
+	"github.com/allot-ipam/allot/alloc"
+)
 
 // Hints are what a file says beside its records, and that can be settled only with the other files and the cluster in view.
 type Hints struct {
@@ -11,6 +15,8 @@ type Hints struct {
 	Masks map[Located]bool
 	// Mentions has addresses from cells that were not understood. None may end up free.
 	Mentions map[Located]Mention
+	// Ranges has the DHCP ranges whose subnets are not in the file.
+	Ranges []DHCPRange
 	// Scattered says that its addresses may lie anywhere, as in a hosts file, so that those in no subnet are passed over.
 	Scattered bool
 }
@@ -40,13 +46,28 @@ type Mention struct {
 	Place
 	// Column is empty outside a table.
 	Column string
+	// Gateway says that it was called one. Remark says that it is only from free text, and so stops nothing.
+	Gateway, Remark bool
+}
+
+// DHCPRange is where a subnet may choose.
+type DHCPRange struct {
+	Place
+	alloc.Range
+	Space   string
+	Dynamic bool
 }
 
 // mention notes the addresses in a text that is not understood.
-func (f *File) mention(space, column, text string) {
+func (f *File) mention(space, column, text string) { f.mentionAs(Mention{Column: column}, space, text) }
+
+// mentionAs keeps the mention of an address that says the most.
+func (f *File) mentionAs(m Mention, space, text string) {
+	m.Place = f.at
 	for _, addr := range addressesIn(text) {
-		if at := (Located{space, netip.PrefixFrom(addr, addr.BitLen())}); f.Mentions[at].File == "" {
-			f.Mentions[at] = Mention{Place: f.at, Column: column}
+		at := Located{space, netip.PrefixFrom(addr, addr.BitLen())}
+		if old, known := f.Mentions[at]; !known || old.Remark && !m.Remark || m.Gateway && !old.Gateway {
+			f.Mentions[at] = m
 		}
 	}
 }

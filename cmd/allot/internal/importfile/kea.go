@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"io/fs"
 	"math"
 	"os"
@@ -27,6 +28,9 @@ var (
 func (s *recordSet) readKea(text string) error {
 	path := s.at.File
 	for _, suffix := range []string{".completed", ".2", ".1"} {
+		if info, err := os.Stat(path + suffix); err == nil && info.Size() > maxListBytes {
+			return fmt.Errorf("%s is larger than %d MiB, which is the limit; let Kea clean it up first", path+suffix, maxListBytes>>20)
+		}
 		data, err := os.ReadFile(path + suffix)
 		if path == "-" || errors.Is(err, fs.ErrNotExist) {
 			continue

@@ -198,7 +198,7 @@ var keaOptions = []keaOption{
 func (c keaConfig) readOptions(v *keaValue, scope *dhcpScope) {
 	for _, data := range c.list(v, "option-data") {
 		c.at = data.Place
-		name, code := data.text("name"), data.text("code")
+		name, code := strings.TrimSpace(data.text("name")), strings.TrimSpace(data.text("code"))
 		i := slices.IndexFunc(keaOptions, func(o keaOption) bool { return o.family == c.family && (o.code == code || o.name == name) })
 		switch space := data.text("space"); {
 		case i < 0 || space != "" && space != "dhcp"+c.family:

@@ -2,6 +2,7 @@ package importfile
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -70,4 +71,21 @@ func cutAt(text string, limit int) (before, after string) {
 	}
 	limit = min(limit, len(text))
 	return text[:limit], text[limit:]
+}
+
+var namedGateway = regexp.MustCompile(`(?i)\b(?:gateway|gw)\b(?: is)?[ :=]+([\da-f.:]+\w)`)
+
+// mentionRemarks notes the addresses in a description. In that of a subnet, "gateway" and an address says what it seems to.
+func (r *row) mentionRemarks(space string) {
+	if r.explicit {
+		return
+	}
+	text := r.resource.Interface().(interface{ GetDescription() string }).GetDescription()
+	r.mentionAs(Mention{Remark: true}, space, text)
+	if r.h.addresses {
+		return
+	}
+	if match := namedGateway.FindStringSubmatch(text); match != nil {
+		r.mentionAs(Mention{Remark: true, Gateway: true}, space, match[1])
+	}
 }

@@ -91,6 +91,10 @@ func (r *row) read() {
 		r.problem("column %s is empty: fill it in, or remove the row", quote(h.titles[h.key]))
 		return
 	case r.explicit:
+	case r.saysFree(status) && r.namesAUser():
+		r.problem("the row says that it is free, yet names what uses it: empty one of the two, or add --map %s to take all rows as used",
+			mapping(cmp.Or(cellAt(h.titles, h.status), "TITLE"), asLabel))
+		return
 	case r.saysFree(status):
 		r.passOver("rows passed over, since their status says that they are free")
 		return
@@ -106,10 +110,13 @@ func (r *row) read() {
 	space := r.readSpace()
 	r.readRemarks()
 	for _, i := range r.unknown {
-		r.mention(space, cmp.Or(cellAt(h.titles, i), columnLetters(i)), r.cell(i))
+		m := Mention{Column: cmp.Or(cellAt(h.titles, i), columnLetters(i)), Gateway: h.addresses && isGatewayTitle(cellAt(h.folded, i))}
+		r.mentionAs(m, space, r.cell(i))
 	}
+	r.mentionRemarks(space)
 	if h.addresses {
 		r.readAddress(space, before)
+		r.readFurtherAddresses(space)
 	} else {
 		r.readPrefix(space, before)
 	}
@@ -134,7 +141,7 @@ func (r *row) readFields(kind string) {
 				continue
 			}
 		}
-		if !r.explicit && (!u.taken || i == r.h.status) && u.column == nil && (i >= len(r.h.mapped) || !r.h.mapped[i]) {
+		if !r.explicit && (!u.taken || i == r.h.status) && u.column == nil && !r.h.isOnlyText(i) {
 			r.checkUnknown(i, text)
 		}
 		switch {
@@ -182,6 +189,8 @@ func (r *row) readField(i int, m protoreflect.Message, field protoreflect.FieldD
 			r.undated[r.record] = true
 		}
 		return
+	case (c.field == "gateway" || c.field == "ranges" || c.field == "exclude") && shortAddress.MatchString(text):
+		text = r.spellOut(text)
 	case c.field == "gateway" && len(addressesIn(text)) > 1:
 		r.routers = addressesIn(text)
 		return

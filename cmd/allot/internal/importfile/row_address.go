@@ -14,7 +14,12 @@ import (
 // readAddress is readPrefix for an allocation or reservation.
 func (r *row) readAddress(space string, before int) {
 	if span, ok := r.reservedRange(); ok {
-		r.record.GetReservation().Address, r.record.GetReservation().Labels = r.cell(r.h.key), r.labels
+		reservation := r.record.GetReservation()
+		reservation.Address, reservation.Labels = r.cell(r.h.key), r.labels
+		if !r.explicit { // What stands where a hostname would says what the range is for.
+			reservation.Address, reservation.Hostname, reservation.Description = span.First.String()+"-"+span.Last.String(), "",
+				trim(reservation.GetHostname()+"\n"+reservation.GetDescription())
+		}
 		if len(r.Problems) == before {
 			r.keep(r.record, space, netip.PrefixFrom(span.First, span.First.BitLen()), true)
 		}
@@ -61,9 +66,30 @@ func (r *row) reservedRange() (alloc.Range, bool) {
 	if r.record.GetReservation() == nil || r.h.end != none {
 		return alloc.Range{}, false
 	}
-	text := r.cell(r.h.key)
-	span, err := alloc.ParseRange(text)
-	return span, err == nil && (strings.Contains(text, "-") || r.explicit && span.First != span.Last)
+	if span, ok := r.addressRange(); ok || !r.explicit {
+		return span, ok
+	}
+	span, err := alloc.ParseRange(r.cell(r.h.key))
+	return span, err == nil && span.First != span.Last
+}
+
+// readFurtherAddresses takes the columns that --map calls "address", beside the row's own, or "exclude".
+func (r *row) readFurtherAddresses(space string) {
+	for _, i := range r.unknown {
+		if i >= len(r.h.mapped) || !r.h.mapped[i] {
+			continue
+		}
+		for _, addr := range addressesIn(r.cell(i)) {
+			switch r.h.folded[i] {
+			case "address":
+				r.addAllocation(&allotv1.Allocation{
+					Space: space, Owner: r.record.GetAllocation().GetOwner(), Interface: labelKey(r.h.titles[i]),
+				}, addr)
+			case "exclude":
+				r.addReservation(&allotv1.Reservation{Space: space, Description: oneLine(r.h.titles[i])}, addr)
+			}
+		}
+	}
 }
 
 // readGatewayMark follows phpIPAM, which marks a subnet's gateway among its addresses.

@@ -190,11 +190,12 @@ func (s *recordSet) settleScopes() {
 func (s *recordSet) joinPart(part scopePart) {
 	c, isRange := s.scopes.find(part.space, part.span.First), part.span.Last.IsValid()
 	switch {
-	case c == nil && isRange:
+	case c == nil && isRange && part.closed:
 		s.withholdSpan(part.space, "DHCP range", part.span)
-		s.noteRow("DHCP ranges that became reserved ranges, since their network is not in the same file")
+	case c == nil && isRange:
+		s.Ranges = append(s.Ranges, DHCPRange{s.at, part.span, part.space, part.dynamic})
 	case c == nil && part.options[scopeRouters] != "":
-		s.noteRow("routers that are reserved, but not made a gateway, since their subnet is not in the same file")
+		s.mentionAs(Mention{Gateway: true}, part.space, firstWord(strings.Join(listItems(part.options[scopeRouters]), " ")))
 	case c == nil:
 		s.passOver("options passed over, since their subnet is not in the same file")
 	case isRange && !c.prefix.Contains(part.span.Last):

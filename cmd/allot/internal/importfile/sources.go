@@ -116,6 +116,7 @@ var (
 	}{
 		{"XML or HTML", regexp.MustCompile(`^\s*<[?!a-zA-Z][^\n]*>`)},
 		{"JSON of some other program", regexp.MustCompile(`^\s*(\{\s*["}]|\[\s*([{\]]|"[^"\n]*"\s*[,\]]))`)},
+		{"dnsmasq's configuration", regexp.MustCompile(`(?m)^dhcp-(range|host|option)=`)},
 		{"SQL", regexp.MustCompile(`(?m)^(CREATE TABLE|INSERT INTO) `)},
 	}
 	// recordStart is that of an export that has lost its first line, or of its first line.

@@ -1,6 +1,8 @@
 package importfile
 
 import (
+	"fmt"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
@@ -39,11 +41,54 @@ func (r *row) hasNoAddress() bool {
 		text[0] == '(' && slices.Contains(noAddressWords, fold(text))
 }
 
-// isRange reports whether an address's cell is a range.
+// shortAddress is one of which only the last number is written, as in ".254" and "10.0.0.100-200".
+var shortAddress = regexp.MustCompile(`(^\.|[\s,;]\.|[-–]\s*\.?)(\d{1,3})($|[\s,;]|\s*[-–])`)
+
+// spellOut completes short addresses from the address before them, or else from the row's subnet if that is a /24 or less.
+func (r *row) spellOut(text string) string {
+	for range 2 { // The ends of a range share their dash.
+		text = shortAddress.ReplaceAllStringFunc(text, func(short string) string {
+			var base netip.Addr
+			if before := addressesIn(text[:strings.Index(text, short)]); len(before) > 0 {
+				base = before[len(before)-1]
+			} else if prefix, err := parsePrefix(r.cell(r.h.key), r.cell(r.h.mask)); err == nil && prefix.Bits() >= 24 {
+				base = prefix.Addr()
+			}
+			if !base.Is4() {
+				return short
+			}
+			parts, octets := shortAddress.FindStringSubmatch(short), base.As4()
+			return fmt.Sprintf("%s%d.%d.%d.%s%s", strings.TrimSuffix(parts[1], "."), octets[0], octets[1], octets[2], parts[2], parts[3])
+		})
+	}
+	return text
+}
+
+// addressRange reads an address's cell as "a-b", however that is spelled.
+func (r *row) addressRange() (alloc.Range, bool) {
+	text := r.cell(r.h.key)
+	if !strings.ContainsAny(text, "-–") {
+		return alloc.Range{}, false
+	}
+	span, err := alloc.ParseRange(strings.Join(strings.Fields(strings.ReplaceAll(r.spellOut(text), "–", "-")), ""))
+	return span, err == nil
+}
+
 func (r *row) isRange() bool {
-	if text := r.cell(r.h.key); strings.Contains(text, "-") {
-		_, err := alloc.ParseRange(text)
-		return err == nil
+	_, ok := r.addressRange()
+	return ok
+}
+
+// namesAUser reports whether a row has a machine, or a subnet a name.
+func (r *row) namesAUser() bool {
+	for i, u := range r.h.uses {
+		naming := slices.Contains(r.h.devices, i) ||
+			u.column != nil && (u.column.field == "hostname" || u.column.field == "mac" || u.column.field == "name")
+		if text := fold(r.cell(i)); naming && text != "" && !slices.ContainsFunc(freeWords, func(free string) bool {
+			return strings.HasPrefix(text, free)
+		}) {
+			return true
+		}
 	}
 	return false
 }
@@ -94,7 +139,10 @@ func (r *row) readUse(subnet *allotv1.Subnet) (hint LoosePrefix) {
 
 // Titles that say something of what is free, in a sheet of subnets and in one of addresses.
 var (
-	tellingOfSubnet  = regexp.MustCompile(`exclu|reserv|gateway|^gw|donotuse|dhcp(range|pool|scope|start|end|from|to)|(static|ip)(range|pool)`)
+	tellingOfSubnet = regexp.MustCompile(`exclu|reserv|gateway|^gw|donotuse|dhcp(range|pool|scope|start|end|from|to)|(static|ip)(range|pool)`)
+	// These do if their cells have lastOctets.
+	tellingInShort   = regexp.MustCompile(`^(router|dhcp$|static|range|pool|vrrp|hsrp)`)
+	lastOctets       = regexp.MustCompile(`^\.?\d{1,3}(\s*[-–]\s*\.?\d{1,3})?$`)
 	tellingOfAddress = regexp.MustCompile(`lease.*(expir|end|until)`)
 )
 
@@ -103,6 +151,11 @@ func (r *row) checkUnknown(i int, text string) {
 	h := r.h
 	if len(addressesIn(text)) > 0 {
 		r.unknown = append(r.unknown, i)
+	}
+	if !h.addresses && lastOctets.MatchString(text) && text != "0" && text != "1" && tellingInShort.MatchString(cellAt(h.folded, i)) {
+		r.problem("column %s is not known, and %s may be a part of an address: say what it is, as with --map %s or =ranges, or keep it as "+
+			"text with --map %s", quote(h.titles[i]), quote(text), mapping(h.titles[i], "gateway"), mapping(h.titles[i], asLabel))
+		return
 	}
 	if i >= len(h.uses) || !h.uses[i].telling || isNo(text) || !strings.ContainsAny(text, "0123456789") && !isYes(text) ||
 		len(addressesIn(text)) > 0 && !strings.ContainsAny(text, "-–") {
@@ -125,5 +178,5 @@ func (m Mention) Question(address string) string {
 		return address + " stands outside the columns that were read, and would be free: give it a row of its own, or remove it"
 	}
 	return "column " + quote(m.Column) + " is not known, and its " + address + " would be free: say what the column is, as with --map " +
-		mapping(m.Column, "gateway") + " or =exclude, or keep it as text with --map " + mapping(m.Column, asLabel)
+		mapping(m.Column, "exclude") + ", =gateway or =address, or keep it as text with --map " + mapping(m.Column, asLabel)
 }

@@ -81,7 +81,7 @@ func (s *recordSet) readZone(text string) error {
 // plainZone returns a zone, line for line, without what the parser does not know. It leaves the last line current.
 func (f *File) plainZone(text string) string {
 	var plain strings.Builder
-	for line := range strings.Lines(text) {
+	for line := range strings.Lines(strings.ReplaceAll(text, "\u00a0", " ")) {
 		f.at.Line++
 		statement, _, _ := strings.Cut(line, ";")
 		switch upper := strings.ToUpper(statement); {

@@ -34,6 +34,7 @@ func (c *Change) addValues(prefix string, m protoreflect.Message) {
 		name := prefix + field.JSONName()
 		switch {
 		case name == "address" || name == "cidr" || name == "space" || name == "name" && strings.Contains(c.Record, " "+value.String()):
+		case field.Enum() != nil: // The cluster derives those.
 		case field.IsMap():
 			for key, entry := range value.Map().Range {
 				c.Values[name+"."+key.String()] = entry.String()

@@ -31,6 +31,8 @@ type settler struct {
 	// edited has the records that are packed again at the end.
 	edited []*entry
 	counts map[topic]int
+	// examples has the first of what some of them count.
+	examples map[topic][]string
 	// gatewayNotes counts, by file, the assumed gateways that gave way.
 	gatewayNotes map[int]int
 	err          error
@@ -72,11 +74,13 @@ type space struct {
 
 func (l *loader) settle(files []*importfile.File) error {
 	s := &settler{loader: l, files: files, spaces: map[string]*space{}, counts: map[topic]int{}, gatewayNotes: map[int]int{}}
+	s.examples = map[topic][]string{}
 	judged := slices.ContainsFunc(files, func(f *importfile.File) bool { return f.Format != importfile.FormatJSONL })
 	if judged {
 		s.gather()
 		s.settlePrefixes()
 		s.placeAddresses()
+		s.placeRanges()
 	}
 	for _, file := range files {
 		file.Finish(func(a netip.Addr) netip.Prefix { return s.space("").subnetOf(a).cidr() })
@@ -88,12 +92,37 @@ func (l *loader) settle(files []*importfile.File) error {
 		s.store(e)
 	}
 	for _, t := range slices.SortedFunc(maps.Keys(s.counts), func(a, b topic) int { return strings.Compare(a.text, b.text) }) {
-		l.plan.Files[t.file].Notes = append(l.plan.Files[t.file].Notes, fmt.Sprintf("%s: %d", t.text, s.counts[t]))
+		note := fmt.Sprintf("%s: %d", t.text, s.counts[t])
+		if named := s.examples[t]; len(named) == s.counts[t] {
+			note = t.text + ": " + strings.Join(named, ", ")
+		} else if len(named) > 0 {
+			note = fmt.Sprintf("%s: %s and %d more", t.text, strings.Join(named, ", "), s.counts[t]-len(named))
+		}
+		l.plan.Files[t.file].Notes = append(l.plan.Files[t.file].Notes, note)
 	}
 	return s.err
 }
 
 func (s *settler) count(file int, text string) { s.counts[topic{file, text}]++ }
+
+// name is count for a note that names the first few.
+func (s *settler) name(file int, text string, what fmt.Stringer) {
+	const maxExamples = 10
+	t := topic{file, text}
+	if s.counts[t]++; s.counts[t] <= maxExamples {
+		s.examples[t] = append(s.examples[t], what.String())
+	}
+}
+
+// planned returns the entry of a subnet. If no file lists it, it makes one that is from this place.
+func (s *settler) planned(in *space, p *prefix, file int, at importfile.Place) *allotv1.Subnet {
+	if len(p.subnets) == 0 {
+		subnet := &allotv1.Subnet{Space: in.name, Cidr: p.String()}
+		p.subnets = []*entry{{Record: &allotv1.Record{Kind: &allotv1.Record_Subnet{Subnet: subnet}}, file: file, at: at}}
+		s.edited = append(s.edited, p.subnets[0])
+	}
+	return p.subnets[0].GetSubnet()
+}
 
 func (s *settler) isExport(file int) bool { return s.files[file].Format == importfile.FormatJSONL }
 

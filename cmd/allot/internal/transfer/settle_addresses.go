@@ -1,11 +1,11 @@
 package transfer
 
 import (
-	"cmp"
 	"fmt"
 	"iter"
 	"maps"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,7 +14,7 @@ import (
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
-// This file finds each address its subnet, and asks about those that would be free though a file names them.
+// This file finds each address its subnet.
 
 // An address is the row of an allocation or a reservation. Of a range, it has the first.
 type address struct {
@@ -26,6 +26,11 @@ type address struct {
 	// reservation is nil for an allocation.
 	reservation *allotv1.Reservation
 }
+
+func (a address) isRange() bool { return strings.ContainsAny(a.reservation.GetAddress(), "-/") }
+
+// edgeWords are the owners of the rows that a sheet has for a subnet's first and last address.
+var edgeWords = regexp.MustCompile(`(?i)^(imported:|net$|network|subnet|broadcast|bcast|reserved|$)`)
 
 // addresses yields those of all files but exports.
 func (s *settler) addresses() iter.Seq[address] {
@@ -70,13 +75,9 @@ func (s *settler) placeAddresses() {
 		for mask = range a.in.masks.around(a.addr) { //nolint:revive // The last is the widest.
 		}
 		switch block := a.in.prefixes.innermost(a.addr); {
-		case mask.IsValid() && (alloc.Usable(mask).Contains(a.addr) || a.reservation != nil):
+		case mask.IsValid() && (alloc.Usable(mask).Contains(a.addr) || a.isRange()):
 			s.makeSubnet(a, mask)
-		case mask.IsValid():
-			s.plan.addProblem(s.plan.place(a.row), fmt.Sprintf("%s is the network or broadcast address of %s: "+
-				"remove the row, or title its column CIDR if it lists subnets", a.addr, mask))
-			s.drop(a.row)
-		case block != nil && block.wasSubnet:
+		case !mask.IsValid() && block != nil && block.wasSubnet:
 			s.makeSubnet(a, netip.PrefixFrom(a.addr, a.addr.BitLen()))
 		}
 	}
@@ -108,6 +109,7 @@ func (in *space) hasPrefixInside(outer netip.Prefix) bool {
 // settleHolders runs once the leases are there too.
 func (s *settler) settleHolders() {
 	s.dropScattered()
+	s.takeNamedGateways()
 	pinned := map[netip.Addr]bool{}
 	for _, e := range s.known("").reserved {
 		if addr, err := netip.ParseAddr(e.GetReservation().GetAddress()); err == nil && addr.Is6() && e.GetReservation().GetMac() != "" {
@@ -117,6 +119,14 @@ func (s *settler) settleHolders() {
 	for a := range s.addresses() {
 		switch subnet := a.in.subnetOf(a.addr); {
 		case subnet == nil:
+			if a.in.masks.innermost(a.addr) {
+				s.plan.addProblem(s.plan.place(a.row), fmt.Sprintf("%s is the network or broadcast address of its mask: "+
+					"remove the row, or title its column CIDR if it lists subnets", a.addr))
+				s.drop(a.row)
+			}
+		case !subnet.isUsable(a.addr) && !a.isRange() && edgeWords.MatchString(string(a.owner)+a.reservation.GetOwner()):
+			s.name(s.fileOf(*a.row), "rows for network and broadcast addresses passed over", a.addr)
+			s.drop(a.row)
 		case pinned[a.addr] && strings.HasPrefix(string(a.owner), "dhcp:duid:"): // It has no MAC, so it would be taken for another's.
 			s.count(s.fileOf(*a.row), "leases passed over, since their address is reserved for a MAC")
 			s.drop(a.row)
@@ -131,7 +141,7 @@ func (s *settler) settleHolders() {
 			s.settleGateway(in, in.subnets.values[cidr])
 		}
 	}
-	s.askAboutMentions()
+	s.settleMentions()
 }
 
 func (p *prefix) isDynamic() bool {
@@ -153,10 +163,6 @@ func (s *settler) dropScattered() {
 		return
 	}
 	onlyNames := func(file int) bool { return s.files[file].Format == "hosts" || s.files[file].Format == "zone" }
-	type located struct {
-		in   *space
-		addr netip.Addr
-	}
 	held := map[located]bool{}
 	for a := range s.addresses() {
 		if !onlyNames(s.fileOf(*a.row)) && (a.reservation == nil || a.reservation.GetMac()+a.reservation.GetOwner() != "") {
@@ -172,7 +178,7 @@ func (s *settler) dropScattered() {
 			s.plan.addProblem(importfile.Place{File: s.plan.Files[file].Name},
 				"none of its addresses is in a known subnet: check --tenant and --space, or add a file of subnets to this command")
 		case subnet == nil:
-			s.count(file, "addresses passed over, since they are in no known subnet")
+			s.name(file, "addresses passed over, since they are in no known subnet", a.addr)
 		case onlyNames(file) && !subnet.isUsable(a.addr):
 			s.count(file, "names of network and broadcast addresses passed over")
 		case onlyNames(file) && held[located{a.in, a.addr}]:
@@ -185,54 +191,3 @@ func (s *settler) dropScattered() {
 }
 
 const heldElsewhere = "names passed over, since another file has a holder for their address"
-
-// askAboutMentions makes one problem for each column that names an address which automatic choice could give.
-func (s *settler) askAboutMentions() {
-	open := map[*space]map[netip.Addr]importfile.Mention{}
-	for i, file := range s.files {
-		for at, mention := range file.Mentions {
-			in, addr := s.space(at.Space), at.Prefix.Addr()
-			if subnet := in.subnetOf(addr); subnet != nil && subnet.chooses(addr) {
-				if open[in] == nil {
-					open[in] = map[netip.Addr]importfile.Mention{}
-				}
-				mention.Place = s.shown(i, mention.Place)
-				open[in][addr] = mention
-			}
-		}
-	}
-	if len(open) == 0 {
-		return
-	}
-	for a := range s.addresses() {
-		delete(open[a.in], a.addr)
-	}
-	asked := map[[2]string]bool{}
-	for _, in := range s.allSpaces() {
-		in.ranges = nil
-		for _, addr := range slices.SortedFunc(maps.Keys(open[in]), func(a, b netip.Addr) int {
-			return cmp.Or(open[in][a].Line-open[in][b].Line, a.Compare(b))
-		}) {
-			mention := open[in][addr]
-			if column := [2]string{mention.File, mention.Column}; !asked[column] &&
-				!slices.ContainsFunc(in.rangesIn(in.subnetOf(addr).Prefix), func(r alloc.Range) bool { return r.Contains(addr) }) {
-				asked[column] = true
-				s.plan.addProblem(mention.Place, mention.Question(addr.String()))
-			}
-		}
-	}
-}
-
-// chooses reports whether a subnet would give an address if nobody held it.
-func (p *prefix) chooses(a netip.Addr) bool {
-	has := func(texts []string) bool {
-		return slices.ContainsFunc(texts, func(text string) bool {
-			span, err := alloc.ParseRange(text)
-			return err == nil && span.Contains(a)
-		})
-	}
-	gateway, _ := p.findGateway()
-	return p.isUsable(a) && a != gateway && !p.any(func(n *allotv1.Subnet) bool {
-		return n.GetDraining() || has(n.GetExclude()) || len(n.GetRanges()) > 0 && !has(n.GetRanges())
-	})
-}

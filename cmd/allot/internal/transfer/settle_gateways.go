@@ -24,7 +24,7 @@ const (
 var (
 	// mayRoute is enough to leave an assumed gateway where it is.
 	mayRoute = regexp.MustCompile(`(?i)rout|gateway|firewall|(\b|_)(gw|rtr?|fw|r|core|svi|vlan|irb|vip|vrrp|hsrp|glbp|carp)(\b|_|\d)`)
-	// routes is enough to move it.
+	// routes is enough to take its place.
 	routes = regexp.MustCompile(`(?i)^(default[ _-]?)?(gateway|gw|router)(\b|\d)`)
 )
 
@@ -99,15 +99,31 @@ func (p *prefix) weigh(a address) {
 	}
 }
 
+// takeNamedGateways puts those that files name outside a subnet's row in the place of assumed ones.
+func (s *settler) takeNamedGateways() {
+	for _, m := range s.mentions() {
+		if p := m.in.subnetOf(m.addr); m.Gateway && p != nil && p.isUsable(m.addr) {
+			if _, assumed := p.findGateway(); assumed {
+				s.planned(m.in, p, m.file, m.Place)
+				for _, subnet := range p.planned() {
+					subnet.Gateway, subnet.GatewayAssumed = m.addr.String(), false
+				}
+				s.name(m.file, "taken as the gateways of their subnets", m.addr)
+			}
+		}
+	}
+}
+
 // settleGateway gives all rows of a subnet the gateway that one of them names, or else moves one that is assumed.
 func (s *settler) settleGateway(in *space, p *prefix) {
 	evidence, gateway := p.gateway, ""
 	for _, subnet := range p.planned() {
 		gateway = cmp.Or(gateway, subnet.GetGateway())
 	}
+	// A name alone moves nothing: that would free an address which may be the router's.
 	from, moved := evidence.against, noGateway
 	if len(evidence.routers) == 1 {
-		from, moved = cmp.Or(from, evidence.routers[0].row), evidence.routers[0].addr.String()
+		moved = evidence.routers[0].addr.String()
 	}
 	if from == nil || evidence.confirmed {
 		for _, e := range p.subnets {
@@ -118,11 +134,7 @@ func (s *settler) settleGateway(in *space, p *prefix) {
 		}
 		return
 	}
-	if len(p.subnets) == 0 {
-		p.subnets = []*entry{s.create(from, &allotv1.Record{Kind: &allotv1.Record_Subnet{Subnet: &allotv1.Subnet{
-			Space: in.name, Cidr: p.String(),
-		}}})}
-	}
+	s.planned(in, p, s.fileOf(*from), s.plan.place(from))
 	for _, subnet := range p.planned() {
 		subnet.Gateway, subnet.GatewayAssumed = moved, true
 	}

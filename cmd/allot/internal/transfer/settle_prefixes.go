@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/allot-ipam/allot/alloc"
 	"github.com/allot-ipam/allot/cmd/allot/internal/importfile"
@@ -73,8 +74,15 @@ func (s *settler) settlePrefixes() {
 	}
 	if s.hasLooseParent() {
 		for address := range s.addresses() {
-			if p := address.in.prefixes.innermost(address.addr); p != nil {
-				p.addresses++
+			own := address.in.prefixes.innermost(address.addr)
+			for around, p := range address.in.prefixes.around(address.addr) {
+				if address.in.masks.values[around] { // It belongs where the masks say.
+					own = p
+					break
+				}
+			}
+			if own != nil {
+				own.addresses++
 			}
 		}
 	}
@@ -151,6 +159,7 @@ func (p *prefix) blockName() string {
 }
 
 func (s *settler) settlePrefix(in *space, p *prefix) {
+	s.mergeSubnets(p)
 	settings := slices.ContainsFunc(p.subnets, (*entry).hasSettings)
 	switch {
 	case !p.isLoose() || len(p.inside) == 0 && !p.carvedFrom:
@@ -174,6 +183,37 @@ func (s *settler) settlePrefix(in *space, p *prefix) {
 	}
 	for _, inner := range p.inside {
 		s.settlePrefix(in, inner)
+	}
+}
+
+// mergeSubnets makes one of the rows for a subnet that do not contradict each other.
+func (s *settler) mergeSubnets(p *prefix) {
+	for len(p.subnets) > 1 {
+		first, last := p.subnets[0], p.subnets[len(p.subnets)-1]
+		if s.isExport(first.file) || s.isExport(last.file) || proto.Equal(first.Record, last.Record) ||
+			len(contradictions(first.ProtoReflect(), last.ProtoReflect())) > 0 {
+			return
+		}
+		fillIn(first.ProtoReflect(), last.ProtoReflect())
+		last.dropped, p.subnets = true, p.subnets[:len(p.subnets)-1]
+	}
+}
+
+// fillIn gives a message the fields and keys of another that it lacks.
+func fillIn(to, from protoreflect.Message) {
+	for field, value := range from.Range {
+		switch {
+		case !to.Has(field):
+			to.Set(field, value)
+		case field.IsMap():
+			for key, text := range value.Map().Range {
+				if !to.Get(field).Map().Has(key) {
+					to.Mutable(field).Map().Set(key, text)
+				}
+			}
+		case field.Message() != nil && !field.IsList():
+			fillIn(to.Mutable(field).Message(), value.Message())
+		}
 	}
 }
 
@@ -226,6 +266,9 @@ func (s *settler) makeBlock(p *prefix) {
 		}
 		s.count(e.file, "prefixes that became blocks, since they contain others")
 	}
+	if p.hint.Withheld {
+		s.name(p.subnets[0].file, "blocks that are reserved or marked as utilized, which does not keep anyone from carving them", p.Prefix)
+	}
 	p.subnets, p.wasSubnet = nil, true
 }
 
@@ -241,10 +284,7 @@ func (s *settler) mergeBlocks(p *prefix) {
 			if block.GetDescription() != first.GetDescription() && block.GetDescription() != "" && first.GetDescription() != "" {
 				first.Description += "\n\n" + block.GetDescription()
 			}
-			proto.Merge(block, first)
-			block.Cidrs = first.GetCidrs()
-			proto.Reset(first)
-			proto.Merge(first, block)
+			fillIn(first.ProtoReflect(), block.ProtoReflect())
 			e.dropped = true
 			s.count(e.file, "blocks that joined an earlier one of the same prefix")
 		}
@@ -277,8 +317,7 @@ func (s *settler) makeRange(in *space, p *prefix) {
 	s.count(e.file, "prefixes that became reserved ranges, since they lie in a subnet")
 }
 
-// rangesIn returns the files' reserved ranges that begin in a prefix.
-func (in *space) rangesIn(p netip.Prefix) []alloc.Range {
+func (in *space) sortedRanges() []alloc.Range {
 	if in.ranges == nil {
 		in.ranges = []alloc.Range{}
 		for _, e := range in.reserved {
@@ -288,7 +327,12 @@ func (in *space) rangesIn(p netip.Prefix) []alloc.Range {
 		}
 		slices.SortFunc(in.ranges, func(a, b alloc.Range) int { return a.First.Compare(b.First) })
 	}
-	start, _ := slices.BinarySearchFunc(in.ranges, p.Addr(), func(r alloc.Range, a netip.Addr) int { return r.First.Compare(a) })
+	return in.ranges
+}
+
+// rangesIn returns the files' reserved ranges that begin in a prefix.
+func (in *space) rangesIn(p netip.Prefix) []alloc.Range {
+	start, _ := slices.BinarySearchFunc(in.sortedRanges(), p.Addr(), startsAt)
 	end := start
 	for end < len(in.ranges) && p.Contains(in.ranges[end].First) {
 		end++
@@ -298,10 +342,39 @@ func (in *space) rangesIn(p netip.Prefix) []alloc.Range {
 
 func (s *settler) withhold(p *prefix) {
 	if !p.hint.Withheld || p.stated {
+		if choosesNothing(p.oldSubnet, p.Prefix) && len(p.subnets[0].GetSubnet().GetRanges()) == 0 {
+			s.name(p.subnets[0].file, `subnets that go on choosing no address, until "allot subnet update NAME --clear ranges"`, p.Prefix)
+		}
 		return
 	}
 	for _, e := range p.subnets {
 		importfile.ChooseNothing(e.GetSubnet(), p.Prefix)
 	}
-	s.count(p.subnets[0].file, "subnets that choose no address until they get other ranges, since they are reserved or marked as utilized")
+	s.count(p.subnets[0].file, "subnets that choose no address until they get other ranges, since their source has none to give")
+}
+
+func choosesNothing(subnet *allotv1.Subnet, p netip.Prefix) bool {
+	return slices.Equal(subnet.GetRanges(), []string{p.Addr().String()})
+}
+
+// placeRanges gives subnets the DHCP ranges that another file has for them.
+func (s *settler) placeRanges() {
+	for i, file := range s.files {
+		for _, r := range file.Ranges {
+			in, at := s.space(r.Space), s.shown(i, r.Place)
+			p := in.subnetOf(r.First)
+			if p == nil || !p.Contains(r.Last) {
+				s.plan.addProblem(at, fmt.Sprintf("the range %s is in no known subnet: add the file of its network to this command", r.Range))
+				continue
+			}
+			subnet := s.planned(in, p, i, at)
+			if choosesNothing(subnet, p.Prefix) && !p.hint.Withheld {
+				subnet.Ranges = nil
+			}
+			if subnet.Ranges = append(subnet.Ranges, r.Range.String()); r.Dynamic {
+				subnet.Options = cmp.Or(subnet.GetOptions(), new(allotv1.SubnetOptions))
+				subnet.Options.DhcpDynamic = true
+			}
+		}
+	}
 }

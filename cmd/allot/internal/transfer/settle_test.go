@@ -121,6 +121,53 @@ func TestFilesAreSettledAgainstEachOtherAndTheCluster(t *testing.T) {
 				"block corp", "subnet 10.0.0.0/24 name=old", "subnet a block=corp prefixLength=24", "subnet b block=corp prefixLength=25",
 			},
 		},
+		"a name alone moves no gateway": {
+			existing: assumed, files: []string{"IP,Owner\n10.0.0.60,gateway\n"}, want: []string{"allocation 10.0.0.60"},
+		},
+		"a device's gateway is its subnet's": {
+			existing: assumed, files: []string{"IP,Default Gateway\n10.0.0.5,10.0.0.254\n"},
+			want: []string{"subnet 10.0.0.0/24 gateway=10.0.0.254", "allocation 10.0.0.5"},
+		},
+		"and so is one in a remark": {
+			files: []string{"CIDR,Notes\n10.0.0.0/24,gw 10.0.0.254 nas 10.0.0.9\n"}, said: "a description names them: 10.0.0.9",
+			want: []string{`subnet 10.0.0.0/24 description="gw 10.0.0.254 nas 10.0.0.9" gateway=10.0.0.254`},
+		},
+		"servers are reserved": {
+			files: []string{"CIDR,DNS\n10.0.0.0/24,10.0.0.2\n"},
+			want:  []string{"subnet 10.0.0.0/24 options.dnsServers=10.0.0.2", `reservation 10.0.0.2 description="DNS server"`},
+		},
+		"short addresses are spelled out": {
+			files: []string{"CIDR,Gateway,Ranges\n10.0.0.0/24,.254,.100-.200\n", "IP,Hostname\n10.0.0.10 - 20,printers\n"},
+			want: []string{
+				"subnet 10.0.0.0/24 gateway=10.0.0.254 ranges=10.0.0.100-10.0.0.200", "reservation 10.0.0.10-10.0.0.20 description=printers",
+			},
+		},
+		"or asked about": {files: []string{"CIDR,DHCP\n10.0.0.0/24,100-200\n"}, said: `problem: column "DHCP" is not known`},
+		"a free row with a machine": {
+			existing: known, files: []string{"IP,Hostname,Status\n10.0.0.2,db,Available\n"}, said: "problem: the row says that it is free",
+		},
+		"a warranty ends no lease": {
+			existing: known, files: []string{"IP,Expiry date\n10.0.0.2,2020-01-01\n"}, want: []string{"allocation 10.0.0.2"},
+		},
+		"a row for each address": {
+			existing: known, files: []string{"IP,Owner\n10.0.0.0/24,Network\n10.0.0.2/24,a\n10.0.0.255/24,Broadcast\n"},
+			want: []string{"allocation 10.0.0.2"},
+		},
+		"masks say whose an address is": {
+			files: []string{"CIDR\n10.0.0.0/24\n10.0.0.0/28\n", "IP\n10.0.0.15/24\n"},
+			want:  []string{"subnet 10.0.0.0/24", "allocation 10.0.0.15", "reservation 10.0.0.0/28"},
+		},
+		"rows of one subnet join": {
+			files: []string{"CIDR,Name\n10.0.0.0/24,lan\n", "CIDR,MTU\n10.0.0.0/24,9000\n"},
+			want:  []string{"subnet 10.0.0.0/24 name=lan options.mtu=9000"},
+		},
+		"a range finds its network in another file": {
+			files: []string{
+				"header-dhcprange,start_address*,end_address*\ndhcprange,10.0.0.100,10.0.0.200\n",
+				"header-network,address*,netmask*\nnetwork,10.0.0.0,255.255.255.0\n",
+			},
+			want: []string{"subnet 10.0.0.0/24 options.dhcpDynamic=true ranges=10.0.0.100-10.0.0.200"},
+		},
 		"a VLAN is set": {files: []string{"CIDR,VLAN\n10.0.0.0/24,10\n"}, want: []string{"subnet 10.0.0.0/24 vlan=10"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -130,5 +177,28 @@ func TestFilesAreSettledAgainstEachOtherAndTheCluster(t *testing.T) {
 				t.Errorf("got %q, want %q; and %q in:\n%s", got, c.want, c.said, said)
 			}
 		})
+	}
+}
+
+func TestAColumnThatIsMappedLeavesNoAddressFree(t *testing.T) {
+	for meaning, want := range map[string]string{
+		"address": "allocation 10.0.0.3", "exclude": "reservation 10.0.0.3", "gateway": "subnet 10.0.0.0/24", "mtu": "",
+	} {
+		source := Source{Paths: []string{"-"}, Stdin: strings.NewReader("IP,iLO\n10.0.0.2,10.0.0.3\n"), Space: "default", Progress: quiet}
+		source.Subnets = func(string) ([]*allotv1.Subnet, error) {
+			return []*allotv1.Subnet{{Cidr: "10.0.0.0/24", Gateway: "10.0.0.1", GatewayAssumed: true}}, nil
+		}
+		source.Columns = new(importfile.ColumnMap)
+		if err := source.Columns.Set("iLO=" + meaning); err != nil {
+			t.Fatal(err)
+		}
+		plan, err := Load(t.Context(), source)
+		if err != nil {
+			t.Fatal(err)
+		}
+		found := slices.ContainsFunc(plan.rows, func(r row) bool { return identify(r.record(), "default").label("default") == want })
+		if asked := len(plan.Problems()) > 0; asked != (want == "") || asked == found {
+			t.Errorf("=%s: want %q, which is there: %t; problems %v", meaning, want, found, plan.Problems())
+		}
 	}
 }
