@@ -24,14 +24,16 @@ SIMTIME ?= 5m
 GO_TEST = go test -timeout 30m -vet=off
 # By default Go may spend a minute on shrinking each new input, and fuzz nothing meanwhile.
 FUZZ = go test -run '^$$' -fuzztime $(FUZZTIME) -fuzzminimizetime 10x -fuzz
+# ./... stops at the provider's module, so each target names it.
+PROVIDER := cmd/terraform-provider-allot
 PYTHON_FILES = $(shell git ls-files '*.py')
 # A race takes two goroutines: these are the packages whose code or tests start one, share state between
 # some, or run a server. The two left out run one short command after another.
 CONCURRENT = '^\s*go \w|\.Go\(|AfterFunc\(|\.Parallel\(\)|"sync(/atomic)?"|/httptest"|/clustertest"'
-RACE_PACKAGES = $(filter-out ./cmd/allot/ ./cmd/allot-cni/e2e/ ./jepsen/bench/%,\
+RACE_PACKAGES = $(filter-out ./cmd/allot/ ./cmd/allot-cni/e2e/ ./jepsen/bench/% ./$(PROVIDER)/%,\
 	$(filter $(sort $(dir $(shell grep -rlE --include '*.go' $(CONCURRENT) ./*/))),$(dir $(shell find ./*/ -name '*_test.go'))))
 # An integration test has the build tag "integration" and is named TestIntegration...
-INTEGRATION_PACKAGES = $(sort $(dir $(shell grep -rl --include '*_test.go' '^func TestIntegration' ./*/)))
+INTEGRATION_PACKAGES = $(filter-out ./$(PROVIDER)/%,$(sort $(dir $(shell grep -rl --include '*_test.go' '^func TestIntegration' ./*/))))
 
 # golangci-lint reads the tree with the tags "faults" and "integration", which hide these.
 UNTAGGED_FILES = $(shell grep -rlE --include '*.go' '^//go:build !(faults|integration)' ./*/)
@@ -40,8 +42,8 @@ UNTAGGED_FILES = $(shell grep -rlE --include '*.go' '^//go:build !(faults|integr
 need = @for program in $(1); do command -v $$program >/dev/null || \
 	{ echo "$$program is not installed: run 'make tools', or put it on PATH" >&2; exit 1; }; done
 
-.PHONY: help build dist test test-race test-integration compile compile-race fuzz sim jepsen jepsen-full jepsen-mutants
-.PHONY: bench bench-build lint lint-go lint-bench lint-proto lint-python generate fixtures tools
+.PHONY: help build dist test test-race test-integration test-provider compile compile-race fuzz sim jepsen jepsen-full jepsen-mutants
+.PHONY: bench bench-build lint lint-go lint-bench lint-provider lint-proto lint-python generate fixtures tools
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -54,19 +56,25 @@ dist: ## Make the archives, packages and wheel in dist/release (PLATFORMS=linux/
 
 test: ## Run the tests that need only Go
 	$(GO_TEST) ./...
+	cd $(PROVIDER) && $(GO_TEST) ./...
 
 test-race: ## Run the tests, with fewer random cases and no fault runs, under the race detector (needs a C compiler)
 	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 $(GO_TEST) -race -short $(sort $(RACE_PACKAGES))
 
-test-integration: ## Test against real third-party programs
+test-integration: test-provider ## Test against real third-party programs
 	$(call need,curl grpcurl busybox chromium dhclient dhcpd dhcrelay dnsmasq kea-dhcp4 ping weed)
 	$(GO_TEST) -count=1 -p 4 -parallel 3 -tags integration -run '^TestIntegration' $(INTEGRATION_PACKAGES)
+
+test-provider: ## Test only the Terraform provider, against OpenTofu
+	$(call need,tofu)
+	cd $(PROVIDER) && $(GO_TEST) -count=1 -parallel 3 -tags integration -run '^TestIntegration' ./e2e
 
 # These fill the build cache for "test" and "test-race". The compiler is faster with a lazier
 # collector, which the tests themselves must not inherit.
 compile:
 	GOGC=400 go list -export -test ./... >/dev/null
 	GOGC=400 go list -export -tags faults ./cmd/allot >/dev/null
+	GOGC=400 go -C $(PROVIDER) list -export -test ./... >/dev/null
 
 compile-race:
 	GOGC=400 CGO_ENABLED=1 go list -export -test -race $(sort $(RACE_PACKAGES)) >/dev/null
@@ -104,10 +112,10 @@ bin/bench/allot-1.0:
 	source=$$(mktemp -d) && trap 'rm -rf "$$source"' EXIT && git archive 7beee84 | tar -x -C "$$source" && \
 	go -C "$$source" build -buildvcs=false -o $(CURDIR)/$@ ./cmd/allot
 
-lint: lint-go lint-bench lint-proto lint-python ## Check style, and that generated code is current
+lint: lint-go lint-bench lint-provider lint-proto lint-python ## Check style, and that generated code is current
 
-lint-go lint-bench: export GOGC := 400
-lint-go lint-bench: export GOMEMLIMIT := 4GiB
+lint-go lint-bench lint-provider: export GOGC := 400
+lint-go lint-bench lint-provider: export GOMEMLIMIT := 4GiB
 
 lint-go:
 	$(call need,golangci-lint)
@@ -118,6 +126,10 @@ lint-go:
 lint-bench:
 	$(call need,golangci-lint)
 	cd jepsen/bench && $(GO_TEST) ./... && golangci-lint run ./...
+
+lint-provider:
+	$(call need,golangci-lint)
+	cd $(PROVIDER) && golangci-lint run ./...
 
 lint-proto:
 	$(call need,buf)
@@ -142,6 +154,7 @@ generate: ## Regenerate rpc/allotv1, docs/openapi.yaml and docs/reference
 	$(call need,buf)
 	cd rpc && buf generate
 	go test ./cmd/allot/internal/cli ./cmd/allot-dhcp/internal/cli -run '^TestReference' -update
+	go -C $(PROVIDER) test ./internal/provider -run '^TestReference' -update
 
 fixtures: ## Record what this release stores and offers, which later ones must keep (RELEASE=X.Y)
 	$(call need,buf)

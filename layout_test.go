@@ -132,6 +132,18 @@ func TestAuthKnowsOnlyRecords(t *testing.T) {
 	}
 }
 
+func TestProviderKnowsOnlyTheClient(t *testing.T) {
+	for file, imports := range importsByFile(t) {
+		for _, imported := range imports {
+			pkg, ours := strings.CutPrefix(imported, module)
+			if ours && within(file, "cmd/terraform-provider-allot") && !strings.HasSuffix(file, "_test.go") &&
+				!within(pkg, "cmd/terraform-provider-allot", "rpc/client", "rpc/allotv1", "alloc", "cmd/internal/duration") {
+				t.Errorf("%s imports %s, but may use only the client and the parsers", file, pkg)
+			}
+		}
+	}
+}
+
 func TestClientLinksNoServerCode(t *testing.T) {
 	importsByFile(t) // The test cache sees what this process reads, not what "go list" does.
 	list := exec.CommandContext(t.Context(), "go", "list", "-deps", "./rpc/client")

@@ -7,5 +7,6 @@ dependencies:
   - golangci-lint=2.12.2
   - grpcurl=1.9.3
   - mypy=2.3.0
+  - opentofu=1.11.5
   - ruff=0.16.9
   - seaweedfs=4.18
