@@ -4969,6 +4969,9 @@ components:
           format: uint64
           pattern: ^[0-9]+$
           description: 'Refuse with aborted unless its revision is this one. Default: no condition.'
+        keepContents:
+          type: boolean
+          description: 'Leave its blocks and subnets where they are, in its parent. Not where a driver carves, nor for a tenant in the public space. Default: a block that has any is refused.'
         tenant:
           type: string
           description: 'The tenant to act as. Default: the caller''s own.'

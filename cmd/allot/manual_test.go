@@ -21,7 +21,8 @@ import (
 // In such a block, a line that starts with "$ " is a shell command, and the lines
 // after it are what it prints on both streams. "..." stands for any lines, and
 // output that is left out altogether is not compared. A command must succeed,
-// unless it is shown to print an error. The page's "csv" blocks are example1.csv and so on.
+// unless it is shown to print an error. The page's "csv" blocks are example1.csv and so on,
+// and a "yaml" block is the file that its first comment names.
 // The node keeps an archive if the page says "--backup-dir archive".
 func TestManual(t *testing.T) {
 	scripts := t.TempDir()
@@ -37,6 +38,9 @@ func TestManual(t *testing.T) {
 		for i, sheet := range sheetBlock.FindAllStringSubmatch(text, -1) {
 			script += fmt.Sprintf("-- example%d.csv --\n%s", i+1, sheet[1])
 		}
+		for _, plan := range planBlock.FindAllStringSubmatch(text, -1) {
+			script += fmt.Sprintf("-- %s --\n%s", plan[1], plan[2])
+		}
 		if err := os.WriteFile(filepath.Join(scripts, name+".txtar"), []byte(script), 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -47,6 +51,7 @@ func TestManual(t *testing.T) {
 var (
 	consoleBlock = regexp.MustCompile("(?ms)^```console\n(.*?)^```$")
 	sheetBlock   = regexp.MustCompile("(?ms)^```csv\n(.*?)^```$")
+	planBlock    = regexp.MustCompile("(?ms)^```yaml\n# (\\S+\\.yaml)\n(.*?)^```$")
 	shellBlock   = regexp.MustCompile("(?ms)^```sh\n(.*?)^```$")
 	invocation   = regexp.MustCompile(`(?m)(?:^|[|;(] ?|bin/)allot ((?:'[^']*'|"[^"]*"|[^|<>;&)#\n])*)`)
 )

@@ -283,10 +283,12 @@ func (op *UpdateBlock) apply(t *txn) *record.Error {
 	return t.placeBlock(spec, old, false)
 }
 
-// DeleteBlock removes a block that has nothing in it. It sets Result.Block.
+// DeleteBlock removes a block. It sets Result.Block.
 type DeleteBlock struct {
 	Name       string `cbor:"1,keyasint"`
 	IfRevision uint64 `cbor:"2,keyasint,omitzero"`
+	// KeepContents leaves what is in it to its parent.
+	KeepContents bool `cbor:"3,keyasint,omitzero" since:"2"`
 }
 
 func (op *DeleteBlock) apply(t *txn) *record.Error {
@@ -298,8 +300,16 @@ func (op *DeleteBlock) apply(t *txn) *record.Error {
 	if err := cmp.Or(t.checkMayDelete(b, parent), t.checkNotDrawnOn(b)); err != nil {
 		return err
 	}
+	keeps := op.KeepContents && !t.Restricted() && b.Driver == "" && (parent == nil || parent.Driver == "")
+	var children []*state.Block
+	var contents []netip.Prefix
+	if keeps {
+		if children, contents, err = t.directlyIn(b); err != nil {
+			return err
+		}
+	}
 	for _, p := range b.Pieces() {
-		if !b.Free.Contains(p) {
+		if !keeps && !b.Free.Contains(p) {
 			return record.Precondition.Errorf(record.ReasonInUse,
 				"%s still has %s; delete what is in it first", b, t.describe(t.overlappingChild(b, p)))
 		}
@@ -312,10 +322,35 @@ func (op *DeleteBlock) apply(t *txn) *record.Error {
 		t.releaseGrants(b.Space, record.PrefixRange(p), b.Parent)
 	}
 	t.Blocks.Delete(b)
+	for _, child := range children {
+		moved := *child
+		moved.Parent = b.Parent
+		t.Blocks.Put(&moved)
+	}
 	t.work += int(cutBytes(b.Prefixes...)) / 32
-	t.ChangeFree(parent, b.Prefixes, nil)
+	t.ChangeFree(parent, b.Prefixes, contents)
 	t.result.Block = &b.Block
 	return nil
+}
+
+// directlyIn returns the blocks directly in b, and what those and its subnets cover. It refuses a block that grows from b.
+func (t *txn) directlyIn(b *state.Block) (children []*state.Block, contents []netip.Prefix, _ *record.Error) {
+	seen := map[string]bool{}
+	for _, p := range b.Prefixes {
+		for part := range countWork(t, t.BlockPrefixesOverlapping(b.Space, b.Name, p)) {
+			child := t.Blocks.Named(b.Space, part.Block)
+			if child.Growth != nil {
+				return nil, nil, record.Precondition.Errorf(record.ReasonInUse, "%s grows from %s; clear its growFrom first", t.describe(child), b)
+			}
+			if contents = append(contents, part.Prefix); !seen[child.Name] {
+				seen[child.Name], children = true, append(children, child)
+			}
+		}
+		for n := range countWork(t, t.SubnetsOverlapping(b.Space, p)) {
+			contents = append(contents, n.Prefix)
+		}
+	}
+	return children, alloc.Merge(contents, nil), nil
 }
 
 // checkMayDelete stops a tenant from deleting what it could not carve again.

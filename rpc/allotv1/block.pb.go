@@ -1100,6 +1100,9 @@ type DeleteBlockRequest struct {
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// Refuse with aborted unless its revision is this one. Default: no condition.
 	IfRevision uint64 `protobuf:"varint,2,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
+	// Leave its blocks and subnets where they are, in its parent. Not where a driver carves, nor for a tenant in the public space.
+	// Default: a block that has any is refused.
+	KeepContents bool `protobuf:"varint,3,opt,name=keep_contents,json=keepContents,proto3" json:"keep_contents,omitempty"`
 	// The tenant to act as. Default: the caller's own.
 	Tenant string `protobuf:"bytes,101,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	// The address space. Default: the tenant's "default".
@@ -1156,6 +1159,13 @@ func (x *DeleteBlockRequest) GetIfRevision() uint64 {
 		return x.IfRevision
 	}
 	return 0
+}
+
+func (x *DeleteBlockRequest) GetKeepContents() bool {
+	if x != nil {
+		return x.KeepContents
+	}
+	return false
 }
 
 func (x *DeleteBlockRequest) GetTenant() string {
@@ -1556,11 +1566,12 @@ const file_allot_v1_block_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"n\n" +
 	"\x13UpdateBlockResponse\x120\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.allot.v1.ResponseHeaderR\x06header\x12%\n" +
-	"\x05block\x18\x02 \x01(\v2\x0f.allot.v1.BlockR\x05block\"\xc9\x01\n" +
+	"\x05block\x18\x02 \x01(\v2\x0f.allot.v1.BlockR\x05block\"\xee\x01\n" +
 	"\x12DeleteBlockRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
 	"\vif_revision\x18\x02 \x01(\x04R\n" +
-	"ifRevision\x12\x16\n" +
+	"ifRevision\x12#\n" +
+	"\rkeep_contents\x18\x03 \x01(\bR\fkeepContents\x12\x16\n" +
 	"\x06tenant\x18e \x01(\tR\x06tenant\x12\x14\n" +
 	"\x05space\x18f \x01(\tR\x05space\x12\x1d\n" +
 	"\n" +

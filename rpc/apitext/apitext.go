@@ -32,3 +32,6 @@ func ExplainJSON(complaint string) string {
 	}
 	return complaint + `; JSON takes a duration in seconds, such as "3600s" for an hour`
 }
+
+// ManagedByLabel is the key of the label that says whose files own a record: a plan's managedBy, or "terraform:" and a workspace.
+const ManagedByLabel = "allot.managed-by"

@@ -42,7 +42,9 @@ func (s handlers) UpdateBlock(ctx context.Context, req *pb.UpdateBlockRequest) (
 
 func (s handlers) DeleteBlock(ctx context.Context, req *pb.DeleteBlockRequest) (*pb.DeleteBlockResponse, error) {
 	c := s.Begin(ctx, req)
-	result, err := c.Write(ctx, req, &command.DeleteBlock{Name: c.RequiredName("name", req.GetName()), IfRevision: req.GetIfRevision()})
+	result, err := c.Write(ctx, req, &command.DeleteBlock{
+		Name: c.RequiredName("name", req.GetName()), IfRevision: req.GetIfRevision(), KeepContents: req.GetKeepContents(),
+	})
 	if err != nil || result.Repeated {
 		return &pb.DeleteBlockResponse{Header: c.Header}, err
 	}

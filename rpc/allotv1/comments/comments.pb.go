@@ -746,6 +746,8 @@ func Of(field string) string {
 		return "Required: the block's name."
 	case "allot.v1.DeleteBlockRequest.if_revision":
 		return "Refuse with aborted unless its revision is this one. Default: no condition."
+	case "allot.v1.DeleteBlockRequest.keep_contents":
+		return "Leave its blocks and subnets where they are, in its parent. Not where a driver carves, nor for a tenant in the public space. Default: a block that has any is refused."
 	case "allot.v1.DeleteBlockRequest.tenant":
 		return "The tenant to act as. Default: the caller's own."
 	case "allot.v1.DeleteBlockRequest.space":

@@ -48,7 +48,7 @@ An address or a name may carry its space, as in 203.0.113.7@public.`
 	s := session.New(root)
 	root.AddCommand(slices.Concat(plan.Commands(s), address.Commands(s), admin.Commands(s), nodes)...)
 	root.AddCommand(data.ImportCommand(s), data.ExportCommand(s), s.ContextCommands(), session.Takes(versionCommand(s, version), "output"))
-	root.AddCommand(data.UndoCommand(s))
+	root.AddCommand(data.UndoCommand(s), data.PlanCommand(s), data.ApplyCommand(s))
 	// Cobra's own group would answer an unknown shell with help and success.
 	root.InitDefaultCompletionCmd()
 	for _, cmd := range root.Commands() {

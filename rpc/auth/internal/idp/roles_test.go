@@ -17,12 +17,12 @@ func TestScopesOfRoles(t *testing.T) {
 		t.Fatal(err)
 	}
 	for values, want := range map[string]string{
-		"cn=a view":    "allocator &{[default] [] [a] [] [x=] 0}",
-		"cn=a b":       "allocator &{[default] [] [a b] [] [x=] 0}",
-		"c":            "allocator &{[default] [10.0.0.0/24] [] [] [] 0}",
+		"cn=a view":    "allocator &{[default] [] [a] [] [x=] 0 }",
+		"cn=a b":       "allocator &{[default] [] [a b] [] [x=] 0 }",
+		"c":            "allocator &{[default] [10.0.0.0/24] [] [] [] 0 }",
 		"b c":          "refused",
 		"all b c":      "allocator <nil>",
-		"all b c lead": "tenant admin &{[lab] [] [] [] [] 0}",
+		"all b c lead": "tenant admin &{[lab] [] [] [] [] 0 }",
 		"other":        "none <nil>",
 	} {
 		role, limits, err := roles.Highest(strings.Fields(values))

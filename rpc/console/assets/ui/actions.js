@@ -87,12 +87,19 @@ export function reserve(subnet, address) {
   });
 }
 
+/** Warns of an edit to a record that a plan's files or Terraform own. */
+function ifManaged({ labels }) {
+  const manager = labels?.["allot.managed-by"];
+  return manager ? ` It is managed by ${manager}, whose next apply takes this back. Change it there too.` : "";
+}
+
 export function release(allocation) {
   const { address, owner, revision } = allocation;
   const scope = scopeOf(allocation);
   ask({
     title: `Release ${address}?`, verb: "Release", danger: true,
-    text: `${owner} will no longer hold it, and it can be given to someone else. Make sure that no machine still uses it.`,
+    text: `${owner} will no longer hold it, and it can be given to someone else. Make sure that no machine still uses it.`
+      + ifManaged(allocation),
     async submit(_, write) {
       const { released } = await write("Release", { ...scope, address, owner, ifRevision: revision });
       return released.length ? `Released ${address}` : `${owner} no longer held ${address}`;
@@ -105,7 +112,7 @@ export function unreserve(reservation) {
   const scope = scopeOf(reservation);
   ask({
     title: `Remove the reservation of ${address}?`, verb: "Remove", danger: true,
-    text: `It will no longer be kept${owner || mac ? ` for ${owner || mac}` : ""}.`,
+    text: `It will no longer be kept${owner || mac ? ` for ${owner || mac}` : ""}.` + ifManaged(reservation),
     async submit(_, write) {
       const { deleted } = await write("DeleteReservation", { ...scope, address, ifRevision: revision });
       return deleted ? `Removed the reservation of ${address}` : `${address} was no longer reserved`;

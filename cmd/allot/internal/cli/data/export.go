@@ -21,11 +21,12 @@ import (
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/render"
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/session"
 	"github.com/allot-ipam/allot/cmd/allot/internal/importfile"
+	"github.com/allot-ipam/allot/cmd/allot/internal/planfile"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/client"
 )
 
-const formatCSV = "csv"
+const formatCSV, formatYAML = "csv", "yaml"
 
 // sheetOrder names the files of an export to a directory.
 var sheetOrder = []string{"subnets", "addresses"}
@@ -38,6 +39,7 @@ type exporter struct {
 	request             *allotv1.ExportRequest
 	path, format, sheet string // path is empty for stdout
 
+	plan    planfile.Writer
 	writers []recordWriter
 	files   []*renameio.PendingFile
 	paths   []string
@@ -52,13 +54,13 @@ func ExportCommand(s *session.Session) *cobra.Command {
 	request := &allotv1.ExportRequest{}
 	cmd := s.Command(request, bind.Spec{
 		Use: "export", File: "[PATH]",
-		Short: "Write a tenant's plan and holdings as JSON Lines or CSV",
+		Short: "Write a tenant's plan and holdings as JSON Lines, CSV or YAML",
 		Long: `Write a tenant's plan and holdings, all from one revision, to PATH or standard output.
 
 JSON Lines carries every record. CSV is for people: one --sheet, or without that flag
-subnets.csv and addresses.csv in the directory PATH. A file is replaced only by a
-whole export. History, cooling addresses, tokens and drivers' settings are left out;
-"allot snapshot save" has those too.`,
+subnets.csv and addresses.csv in the directory PATH. YAML is the plan, for
+"allot plan" and "allot apply". A file is replaced only by a whole export. History,
+tokens and drivers' settings are left out; "allot snapshot save" has those too.`,
 		Example: `  allot export plan.jsonl
   allot export --format csv sheets/
   allot export --sheet addresses --space lab > lab.csv`,
@@ -67,10 +69,13 @@ whole export. History, cooling addresses, tokens and drivers' settings are left 
 	})
 	ex := &exporter{Session: s, cmd: cmd, request: request, paths: []string{}}
 	cmd.Flags().StringVar(&ex.format, "format", "",
-		"jsonl or csv (default: csv with --sheet or a PATH that ends in .csv or /, or else jsonl)")
+		"jsonl, csv or yaml (default: what PATH ends in; csv with --sheet or a PATH that ends in /; or else jsonl)")
+	cmd.Flags().BoolVar(&ex.plan.Addresses, "addresses", false, "in YAML, also write the addresses that are no leases")
+	cmd.Flags().StringVar(&ex.plan.ManagedBy, "managed-by", "",
+		"in YAML, the plan's `name`; what other names manage is then left out (default: export-REVISION)")
 	cmd.Flags().StringVar(&ex.sheet, "sheet", "", "write only this CSV sheet: subnets or addresses")
-	bind.RefuseVariables(cmd, "format", "sheet")
-	bind.CompleteFlag(cmd, "format", bind.Choices(importfile.FormatJSONL, formatCSV))
+	bind.RefuseVariables(cmd, "format", "sheet", "addresses", "managed-by")
+	bind.CompleteFlag(cmd, "format", bind.Choices(importfile.FormatJSONL, formatCSV, formatYAML))
 	bind.CompleteFlag(cmd, "sheet", bind.Choices(slices.Sorted(maps.Keys(sheets))...))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := ex.chooseOutput(args); err != nil {
@@ -92,13 +97,17 @@ func (ex *exporter) chooseOutput(args []string) error {
 	if ex.format == "" {
 		if ex.format = importfile.FormatJSONL; namedCSV || ex.sheet != "" || strings.HasSuffix(ex.path, "/") {
 			ex.format = formatCSV
+		} else if isYAML(ex.path) {
+			ex.format = formatYAML
 		}
 	}
 	switch extension := strings.ToLower(filepath.Ext(ex.path)); {
 	case extension == ".xlsx" || extension == ".xls":
 		return clierr.Usagef("allot writes no workbooks: use --format csv, which spreadsheets open")
-	case ex.format != formatCSV && ex.format != importfile.FormatJSONL:
-		return clierr.Usagef("--format %q is unknown: use jsonl or csv", ex.format)
+	case ex.format != formatCSV && ex.format != importfile.FormatJSONL && ex.format != formatYAML:
+		return clierr.Usagef("--format %q is unknown: use jsonl, csv or yaml", ex.format)
+	case ex.format != formatYAML && (ex.plan.Addresses || ex.plan.ManagedBy != ""):
+		return clierr.Usagef("--addresses and --managed-by are for --format yaml")
 	case ex.sheet != "" && sheets[ex.sheet] == nil:
 		return clierr.Usagef("--sheet %q is unknown: use subnets or addresses", ex.sheet)
 	case ex.sheet != "" && ex.format != formatCSV:
@@ -166,6 +175,9 @@ func (ex *exporter) run(ctx context.Context, c *client.Client) (err error) {
 	if ex.path == "" {
 		return nil
 	}
+	if ex.format == formatYAML {
+		records = ex.plan.Records
+	}
 	revision := first.GetHeader().GetRevision()
 	return ex.PrintValue(ex.cmd,
 		map[string]any{"tenant": first.GetTenant(), "revision": strconv.FormatUint(revision, 10), "records": records, "files": ex.paths},
@@ -190,6 +202,11 @@ func (ex *exporter) open(first *allotv1.ExportResponse) error {
 	w, err := ex.create(ex.path)
 	switch {
 	case err != nil:
+	case ex.format == formatYAML:
+		ex.plan.To, ex.plan.OnlyOwn, ex.plan.Public = w, ex.plan.ManagedBy != "", len(ex.request.GetSpaces()) > 0
+		// Files that began as an export must not come to own, and prune, what other files do.
+		ex.plan.ManagedBy = cmp.Or(ex.plan.ManagedBy, fmt.Sprint("export-", first.GetHeader().GetRevision()))
+		ex.writers = append(ex.writers, &ex.plan)
 	case ex.format == formatCSV:
 		ex.writers = append(ex.writers, sheets[ex.sheet](w))
 	default:
@@ -231,4 +248,8 @@ func (ex *exporter) commit() error {
 		}
 	}
 	return nil
+}
+
+func isYAML(path string) bool {
+	return slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(path)))
 }

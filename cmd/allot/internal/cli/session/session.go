@@ -32,9 +32,10 @@ import (
 )
 
 const (
-	defaultServer = "127.0.0.1:7420"
-	formatTable   = "table"
-	formatJSON    = "json"
+	defaultServer  = "127.0.0.1:7420"
+	formatTable    = "table"
+	formatJSON     = "json"
+	formatMarkdown = "markdown"
 )
 
 // A Session holds the global flags.
@@ -55,7 +56,10 @@ type Session struct {
 func New(root *cobra.Command) *Session {
 	s := &Session{output: formatTable}
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		return clierr.Usage(cmdline.ApplyVariables(cmd.Flags()))
+		if err := cmdline.ApplyVariables(cmd.Flags()); err != nil || !s.Markdown() || cmd.Annotations[formatMarkdown] != "" {
+			return clierr.Usage(err)
+		}
+		return clierr.Usagef("--output markdown is only for \"allot plan\": use table or json")
 	}
 	flags := root.PersistentFlags()
 	s.flags = flags
@@ -84,7 +88,7 @@ func (f *format) String() string { return string(*f) }
 func (f *format) Type() string   { return "format" }
 
 func (f *format) Set(text string) error {
-	if text != formatTable && text != formatJSON {
+	if text != formatTable && text != formatJSON && text != formatMarkdown {
 		return errors.New("use table or json")
 	}
 	*f = format(text)
@@ -92,6 +96,14 @@ func (f *format) Set(text string) error {
 }
 
 func (s *Session) JSON() bool { return s.output == formatJSON }
+
+func (s *Session) Markdown() bool { return s.output == formatMarkdown }
+
+// TakesMarkdown marks a command that has that output too. It comes after [Takes].
+func TakesMarkdown(cmd *cobra.Command) *cobra.Command {
+	cmd.Annotations[formatMarkdown] = "yes"
+	return cmd
+}
 
 // TimeoutOr returns --timeout if it was given, and else a command's own default.
 func (s *Session) TimeoutOr(own time.Duration) time.Duration {
