@@ -153,7 +153,7 @@ endif
 generate: ## Regenerate rpc/allotv1, docs/openapi.yaml and docs/reference
 	$(call need,buf)
 	cd rpc && buf generate
-	go test ./cmd/allot/internal/cli ./cmd/allot-dhcp/internal/cli -run '^TestReference' -update
+	go test ./cmd/allot/internal/cli ./cmd/allot/internal/planfile ./cmd/allot-dhcp/internal/cli -run '^TestReference' -update
 	go -C $(PROVIDER) test ./internal/provider -run '^TestReference' -update
 
 fixtures: ## Record what this release stores and offers, which later ones must keep (RELEASE=X.Y)

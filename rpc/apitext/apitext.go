@@ -35,3 +35,6 @@ func ExplainJSON(complaint string) string {
 
 // ManagedByLabel is the key of the label that says whose files own a record: a plan's managedBy, or "terraform:" and a workspace.
 const ManagedByLabel = "allot.managed-by"
+
+// InstanceLabel is the key of the label by which Terraform tells a record from the one that has replaced it.
+const InstanceLabel = "allot.instance"

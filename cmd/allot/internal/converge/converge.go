@@ -36,6 +36,8 @@ type item struct {
 	// doomed says that it is deleted for good, remade that it is deleted and made again, and untagged that it lets go of its VLAN and VNI
 	// on the way.
 	doomed, remade, untagged bool
+	// drainsLater says that a subnet which drains must first take addresses of the files.
+	drainsLater bool
 	// result is what the dry run has made of it.
 	result proto.Message
 }

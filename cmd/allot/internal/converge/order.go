@@ -54,7 +54,7 @@ func (k *comparison) order() {
 	}
 	k.put(k.all(planfile.Address, planfile.Reservation))
 	for _, it := range k.all(planfile.Subnet) {
-		if k.drainsLater(it) {
+		if it.drainsLater {
 			k.update(it, it.want, []string{"draining"})
 		}
 	}
@@ -214,20 +214,14 @@ func (k *comparison) putPrefixes() {
 	}
 	slices.SortStableFunc(turns[exactBlock], func(a, b *item) int { return shortest(a.want) - shortest(b.want) })
 	for _, it := range slices.Concat(turns...) {
-		if k.drainsLater(it) {
-			k.put([]*item{it}, "draining")
-		} else {
+		if !it.drainsLater {
 			k.put([]*item{it})
+			continue
 		}
+		set(it.want, "draining", false)
+		k.put([]*item{it})
+		set(it.want, "draining", true)
 	}
-}
-
-// drainsLater reports whether a subnet must take its addresses first.
-func (k *comparison) drainsLater(it *item) bool {
-	subnet, _ := it.want.(*allotv1.Subnet)
-	items := k.items[it.space]
-	return subnet.GetDraining() && (it.old == nil || !get(it.old, "draining").Bool()) &&
-		len(items[planfile.Address])+len(items[planfile.Reservation]) > 0
 }
 
 // put creates or updates records, but for some fields and the numbers that a pool chooses.

@@ -12,6 +12,7 @@ import (
 	"github.com/allot-ipam/allot/alloc"
 	"github.com/allot-ipam/allot/cmd/allot/internal/planfile"
 	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/apitext"
 )
 
 // This file finds each record of the files its counterpart in the cluster.
@@ -66,6 +67,7 @@ func placeOf(record proto.Message) string {
 func pair(kind planfile.Kind, space string, listed []*planfile.Item, records []proto.Message) (items []*item) {
 	byName, byPlace, taken := map[string]proto.Message{}, map[string][]proto.Message{}, map[proto.Message]bool{}
 	for _, old := range records {
+		delete(planfile.LabelsOf(old), apitext.InstanceLabel)
 		byName[planfile.NameOf(old)] = old
 		if place := placeOf(old); place != "" {
 			byPlace[place] = append(byPlace[place], old)

@@ -101,9 +101,11 @@ func (k *comparison) rehearse(ctx context.Context, p *Proposal) error {
 	}
 	for i, result := range response.GetResults() {
 		s := k.steps[i]
-		if record := recordIn(result, s.kind); record != nil && s.want != nil && !s.isRemoval() {
+		if record := recordIn(result, s.kind); record != nil && s.want != nil && (s.carriesRecord() || s.isFlat()) {
 			s.result = record
 			s.pin(record)
+		} else {
+			s.result = nil
 		}
 	}
 	for _, s := range k.steps[len(tried):] {
@@ -113,11 +115,14 @@ func (k *comparison) rehearse(ctx context.Context, p *Proposal) error {
 	return nil
 }
 
-func (s step) isRemoval() bool {
-	return fieldOf(s.request, recordField(s.kind)) == nil && !s.isCreation()
+// carriesRecord is false for a step that deletes or renames.
+func (s step) carriesRecord() bool {
+	field := fieldOf(s.request, recordField(s.kind))
+	return field != nil && field.Message() != nil
 }
 
-func (s step) isCreation() bool {
+// isFlat reports whether it is a creation that has the record's fields as its own.
+func (s step) isFlat() bool {
 	switch s.request.(type) {
 	case *allotv1.CreateSpaceRequest, *allotv1.AllocateRequest:
 		return true
@@ -130,7 +135,7 @@ func (s step) isCarving() bool {
 }
 
 func (s step) pin(result proto.Message) {
-	if s.isCreation() {
+	if s.isFlat() {
 		return
 	}
 	record := get(s.request, recordField(s.kind)).Message().Interface()

@@ -202,7 +202,7 @@ func markRemadeHolders(items map[planfile.Kind][]*item) {
 			shrunk[planfile.NameOf(it.old)] = planfile.Prefixes(it.want)[0]
 		}
 	}
-	var builder netipx.IPSetBuilder
+	var builder, reserved netipx.IPSetBuilder
 	var coming *netipx.IPSet
 	for _, it := range slices.Concat(items[planfile.Address], items[planfile.Reservation]) {
 		span, _ := alloc.ParseRange(it.name())
@@ -218,6 +218,15 @@ func markRemadeHolders(items map[planfile.Kind][]*item) {
 		}
 		if it.kind == planfile.Address && it.isMade() {
 			builder.Add(span.First)
+		} else if it.isMade() {
+			reserved.Add(span.First)
 		}
+	}
+	coming, _ = builder.IPSet()
+	reserved.AddSet(coming)
+	coming, _ = reserved.IPSet()
+	for _, it := range items[planfile.Subnet] {
+		subnet, _ := it.want.(*allotv1.Subnet)
+		it.drainsLater = subnet.GetDraining() && slices.ContainsFunc(planfile.Prefixes(subnet), coming.OverlapsPrefix)
 	}
 }

@@ -94,6 +94,7 @@ func (w *Writer) Write(r *allotv1.Record) error {
 		return nil
 	}
 	delete(LabelsOf(record), apitext.ManagedByLabel)
+	delete(LabelsOf(record), apitext.InstanceLabel)
 	w.Records++
 	w.insert(w.space(name), kind, record)
 	return nil

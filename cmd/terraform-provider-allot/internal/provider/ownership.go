@@ -3,14 +3,16 @@ package provider
 import (
 	"fmt"
 	"strings"
+
+	"github.com/allot-ipam/allot/rpc/apitext"
 )
 
 const (
 	// markLabel names the workspace, or the plan files, that own a record.
-	markLabel = "allot.managed-by"
+	markLabel = apitext.ManagedByLabel
 	// instanceLabel is drawn anew whenever a resource makes or adopts a record. So when a replacement is created first
 	// and adopts its forerunner's record, destroying the forerunner leaves that alone.
-	instanceLabel = "allot.instance"
+	instanceLabel = apitext.InstanceLabel
 )
 
 var ownership = []attribute{
