@@ -99,7 +99,7 @@ func fillDefaults(it *item, pools []*item) {
 	}
 	for _, tag := range tags {
 		number, pool := get(it.old, tag).Uint(), get(it.old, tag+"_pool").String()
-		if number == 0 || !slices.ContainsFunc(pools, func(p *item) bool { return p.name() == pool && p.willHave(number) }) {
+		if number == 0 || !slices.ContainsFunc(pools, func(p *item) bool { return p.name() == pool && p.willHave(tag, number) }) {
 			continue
 		}
 		if wanted, from := get(it.want, tag).Uint(), get(it.want, tag+"_pool").String(); wanted == 0 && from == pool {
@@ -111,8 +111,9 @@ func fillDefaults(it *item, pools []*item) {
 }
 
 // willHave reports whether a pool has a number once the plan is applied.
-func (it *item) willHave(number uint64) bool {
-	return !it.doomed && slices.ContainsFunc(cmp.Or(it.want, it.old).(*allotv1.Pool).GetRanges(), func(span string) bool {
+func (it *item) willHave(kind string, number uint64) bool {
+	pool := cmp.Or(it.want, it.old).(*allotv1.Pool)
+	return !it.doomed && pool.GetKind() == kind && slices.ContainsFunc(pool.GetRanges(), func(span string) bool {
 		ends := strings.Split(span, "-")
 		first, _ := strconv.ParseUint(ends[0], 10, 32)
 		last, _ := strconv.ParseUint(ends[len(ends)-1], 10, 32)
