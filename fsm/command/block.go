@@ -340,7 +340,8 @@ func (t *txn) directlyIn(b *state.Block) (children []*state.Block, contents []ne
 		for part := range countWork(t, t.BlockPrefixesOverlapping(b.Space, b.Name, p)) {
 			child := t.Blocks.Named(b.Space, part.Block)
 			if child.Growth != nil {
-				return nil, nil, record.Precondition.Errorf(record.ReasonInUse, "%s grows from %s; clear its growFrom first", t.describe(child), b)
+				return nil, nil, record.Precondition.Errorf(record.ReasonInUse, "%s grows from %s; clear its growFrom first",
+					t.describe(child), b)
 			}
 			if contents = append(contents, part.Prefix); !seen[child.Name] {
 				seen[child.Name], children = true, append(children, child)

@@ -36,5 +36,6 @@ func ExplainJSON(complaint string) string {
 // ManagedByLabel is the key of the label that says whose files own a record: a plan's managedBy, or "terraform:" and a workspace.
 const ManagedByLabel = "allot.managed-by"
 
-// InstanceLabel is the key of the label by which Terraform tells a record from the one that has replaced it.
+// InstanceLabel is the key of the label by which Terraform tells a record from the one that has replaced it, and a plan its
+// address from one that has been transferred.
 const InstanceLabel = "allot.instance"

@@ -20,15 +20,15 @@ const (
 	chunkWrites = 2000
 )
 
-// A Refusal is the cluster's, of one write.
-type Refusal struct {
+// A RefusalError is the cluster's, of one write.
+type RefusalError struct {
 	// About is the record, and where the files have it.
 	About string
 	Err   error
 }
 
-func (r *Refusal) Error() string { return r.About + ": " + client.Message(r.Err) }
-func (r *Refusal) Unwrap() error { return r.Err }
+func (r *RefusalError) Error() string { return r.About + ": " + client.Message(r.Err) }
+func (r *RefusalError) Unwrap() error { return r.Err }
 
 // operationOf wraps a request, and does not copy it.
 func operationOf(request proto.Message) *allotv1.Operation {
@@ -55,39 +55,47 @@ func transact(ctx context.Context, c *client.Client, writes []write, request *al
 	}
 	response, err := c.Transact(ctx, request)
 	if step := client.Step(err); step > 0 && step <= len(writes) {
-		return nil, &Refusal{writes[step-1].about, err}
+		return nil, &RefusalError{writes[step-1].about, err}
 	} else if err == nil && len(response.GetResults()) != len(writes) {
 		return nil, fmt.Errorf("the server gave %d results for %d writes", len(response.GetResults()), len(writes))
 	}
 	return response, err
 }
 
-// Try makes a dry run of the first transaction.
+// Try makes a dry run of the first transaction. If that is the only one and would change nothing, it empties the proposal.
 func (p *Proposal) Try(ctx context.Context, c *client.Client) error {
 	if p.IsEmpty() {
 		return nil
 	}
-	_, err := transact(ctx, c, transactions(p.writes)[0], &allotv1.TransactRequest{DryRun: true})
+	all := transactions(p.writes)
+	response, err := transact(ctx, c, all[0], &allotv1.TransactRequest{DryRun: true})
+	if err != nil {
+		return err
+	}
+	changes, err := client.DryRunChanges(response.GetHeader())
+	if err == nil && len(all) == 1 && len(changes) == 0 {
+		p.writes, p.Changes, p.Adopted = nil, []Change{}, 0
+	}
 	return err
 }
 
-// Apply returns the revisions that it has written and that stand, oldest first. If one of several transactions is refused, it undoes
-// those before.
-func (p *Proposal) Apply(ctx context.Context, c *client.Client, comment string) (revisions []uint64, _ error) {
+// Apply returns the request ids of the transactions that stand, oldest first. If one of several is refused, it undoes those before.
+func (p *Proposal) Apply(ctx context.Context, c *client.Client, comment string) (ids []string, _ error) {
 	for _, writes := range transactions(p.writes) {
-		response, err := transact(ctx, c, writes, &allotv1.TransactRequest{RequestId: rand.Text(), Comment: comment})
+		id := rand.Text()
+		_, err := transact(ctx, c, writes, &allotv1.TransactRequest{RequestId: id, Comment: comment})
 		if err == nil {
-			revisions = append(revisions, response.GetHeader().GetRevision())
+			ids = append(ids, id)
 			continue
 		}
-		for len(revisions) > 0 && errors.As(err, new(*Refusal)) {
-			last := len(revisions) - 1
-			if _, failure := c.Undo(ctx, &allotv1.UndoRequest{Revision: revisions[last], Comment: "the rest of the plan was refused"}); failure != nil {
+		for len(ids) > 0 && errors.As(err, new(*RefusalError)) {
+			undo := &allotv1.UndoRequest{OfRequestId: ids[len(ids)-1], Comment: "the rest of the plan was refused"}
+			if _, failure := c.Undo(ctx, undo); failure != nil {
 				break
 			}
-			revisions = revisions[:last]
+			ids = ids[:len(ids)-1]
 		}
-		return revisions, err
+		return ids, err
 	}
-	return revisions, nil
+	return ids, nil
 }

@@ -2,6 +2,9 @@ package converge
 
 import (
 	"context"
+	"fmt"
+	"maps"
+	"slices"
 
 	"connectrpc.com/connect"
 	"google.golang.org/protobuf/proto"
@@ -72,36 +75,60 @@ func (k *comparison) listKind(ctx context.Context, space string, kind planfile.K
 	if err != nil {
 		return nil, err
 	}
-	return k.lookUp(ctx, space, owned, listed)
-}
-
-// lookUp adds the holders of the addresses that are listed and not yet found.
-func (k *comparison) lookUp(ctx context.Context, space string, found []proto.Message, listed []*planfile.Item) ([]proto.Message, error) {
 	known := map[string]bool{}
-	for _, a := range found {
+	for _, a := range owned {
 		known[planfile.NameOf(a)] = true
 	}
-	request := &allotv1.BatchRequest{Space: space}
-	for i, it := range listed {
-		if address := planfile.NameOf(it.Record); !known[address] {
-			lookup := &allotv1.LookupRequest{Address: address, Consistency: fresh}
-			request.Operations = append(request.Operations, &allotv1.Operation{Request: &allotv1.Operation_Lookup{Lookup: lookup}})
+	var others []string
+	for _, it := range listed {
+		if !known[planfile.NameOf(it.Record)] {
+			others = append(others, planfile.NameOf(it.Record))
 		}
-		if count := len(request.GetOperations()); count == 0 || count < pageSize && i < len(listed)-1 {
-			continue
+	}
+	found, err := k.lookUp(ctx, space, others)
+	for _, held := range found {
+		owned = append(owned, held.GetAllocation())
+	}
+	return owned, err
+}
+
+// lookUp answers for those of the addresses that are held.
+func (k *comparison) lookUp(ctx context.Context, space string, addresses []string) (found []*allotv1.LookupResponse, _ error) {
+	for some := range slices.Chunk(addresses, pageSize) {
+		request := &allotv1.BatchRequest{Space: space}
+		for _, address := range some {
+			request.Operations = append(request.Operations, operationOf(&allotv1.LookupRequest{Address: address, Consistency: fresh}))
 		}
 		response, err := k.client.Batch(ctx, request)
 		if err != nil {
 			return nil, err
 		}
-		for _, result := range response.GetResults() {
+		for i, result := range response.GetResults() {
 			if failure := result.GetError(); failure == nil {
-				found = append(found, result.GetLookup().GetAllocation())
+				found = append(found, result.GetLookup())
 			} else if failure.GetCode() != connect.CodeNotFound.String() {
-				return nil, planfile.Mistakes{{Place: it.Place, Message: "an address cannot be looked up: " + failure.GetMessage()}}
+				return nil, fmt.Errorf("%s cannot be looked up: %s", some[i], failure.GetMessage())
 			}
 		}
-		request = &allotv1.BatchRequest{Space: space}
 	}
 	return found, nil
+}
+
+// checkAttachments refuses to release an address from under a floating one, or to release a floating one that is to stay.
+func (k *comparison) checkAttachments(ctx context.Context, space *item, addresses []*item) error {
+	released := map[string]*item{}
+	for _, it := range having(addresses, func(it *item) bool { return it.doomed || it.remade }) {
+		released[it.name()] = it
+	}
+	if len(released) == 0 {
+		return nil
+	}
+	found, err := k.lookUp(ctx, planfile.NameOf(space.old), slices.Sorted(maps.Keys(released)))
+	for _, held := range found {
+		it := released[held.GetAllocation().GetAddress()]
+		if len(held.GetFloating()) > 0 || it.remade && held.GetAllocation().GetFixedAddress() != "" {
+			k.fail(it, `would be released, which ends the attachment of a floating address: run "allot ip detach" first`)
+		}
+	}
+	return err
 }

@@ -69,15 +69,17 @@ type comparison struct {
 	// items has the spaces, and those of each space.
 	spaces   []*item
 	items    map[string]map[planfile.Kind][]*item
-	mistakes planfile.Mistakes
+	mistakes planfile.MistakesError
 	// kept counts what only Prune would delete.
 	kept  int
 	steps []step
+	// places has the CIDRs of each block, by its space and name.
+	places map[[2]string]string
 	// guarded has the items whose revision a step checks.
 	guarded map[*item]bool
 }
 
-// Compare changes nothing. What is wrong with the files is a [planfile.Mistakes], or a [Refusal] if the cluster has found it.
+// Compare changes nothing. What is wrong with the files is a [planfile.MistakesError], or a [RefusalError] if the cluster has found it.
 func Compare(ctx context.Context, c *client.Client, plan *planfile.Plan, options Options) (*Proposal, error) {
 	k := &comparison{Options: options, client: c, plan: plan, items: map[string]map[planfile.Kind][]*item{}, guarded: map[*item]bool{}}
 	header, err := k.pairAll(ctx)
@@ -96,7 +98,11 @@ func Compare(ctx context.Context, c *client.Client, plan *planfile.Plan, options
 }
 
 func (k *comparison) fail(it *item, format string, args ...any) {
-	k.mistakes = append(k.mistakes, planfile.Mistake{Place: it.source.Place, Message: it.label() + " " + fmt.Sprintf(format, args...)})
+	at := planfile.Place{File: "--prune"}
+	if it.source != nil {
+		at = it.source.Place
+	}
+	k.mistakes = append(k.mistakes, planfile.Mistake{Place: at, Message: it.label() + " " + fmt.Sprintf(format, args...)})
 }
 
 // all returns the items of a kind, space by space.

@@ -22,8 +22,8 @@ func TestALargePlanIsTakenBackIfItsEndIsRefused(t *testing.T) {
 	n := startNode(t)(t)
 	proposal, err := n.compare(manySubnets(maxWrites)+"  - {name: last, cidr: 10.200.0.0/24, policy: missing}\n", Options{})
 	must(t, err)
-	if revisions, err := proposal.Apply(t.Context(), n.Client, ""); len(revisions) > 0 || !strings.Contains(fmt.Sprint(err), "subnet last") {
-		t.Fatalf("the revisions %v stand; error %v", revisions, err)
+	if ids, err := proposal.Apply(t.Context(), n.Client, ""); len(ids) > 0 || !strings.Contains(fmt.Sprint(err), "subnet last") {
+		t.Fatalf("the writes %v stand; error %v", ids, err)
 	}
 	if text := n.export(); text != "managedBy: export\n" || proposal.Unchecked == 0 {
 		t.Errorf("%d writes were unchecked, and the cluster has %.200s", proposal.Unchecked, text)
@@ -70,6 +70,46 @@ func TestRenamesKeepHoldersAndReferences(t *testing.T) {
 	if a := found.GetAllocation(); err != nil || a.GetSubnet() != "t" || a.GetNetwork() != "m" {
 		t.Errorf("got %v, %v", a, err)
 	}
+}
+
+func TestWhatOthersHoldIsNeverTaken(t *testing.T) {
+	const block = "{managedBy: team, blocks: [{name: b, cidrs: 10.0.0.0/16, subnets: [%s]}]}"
+	const static = "{name: s, prefixLength: 24, addresses: [{address: 10.0.0.5, owner: %s}]}"
+	newTenant := startNode(t)
+	refuses := func(n tenant, options Options, text, want string) {
+		t.Helper()
+		if _, err := n.compare(text, options); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("got %v, want %q of %s", err, want, text)
+		}
+	}
+	withAddress := func(owner string) string { return fmt.Sprintf(block, fmt.Sprintf(static, owner)) }
+	n := newTenant(t)
+	n.apply(withAddress("a"))
+	refuses(n, Options{}, fmt.Sprintf(block, "{name: s, prefixLength: 24}, {name: new, cidr: 10.0.0.0/24}"), "has lost its place")
+
+	_, err := n.Allocate(t.Context(), &allotv1.AllocateRequest{Owner: "lb", Address: "10.0.0.9", Floating: true})
+	must(t, err)
+	_, err = n.AttachFloating(t.Context(), &allotv1.AttachFloatingRequest{Address: "10.0.0.9", FixedAddress: "10.0.0.5"})
+	must(t, err)
+	refuses(n, Options{}, withAddress("b"), "ends the attachment")
+
+	_, err = n.TransferAddresses(t.Context(), &allotv1.TransferAddressesRequest{Address: "10.0.0.5", Owner: "a", ToOwner: "other"})
+	must(t, err)
+	refuses(n, Options{}, withAddress("a"), `is held by owner "other"`)
+	n.agrees(fmt.Sprintf(block, "{name: s, prefixLength: 24}"))
+
+	n.apply(fmt.Sprintf(block, "{name: s, prefixLength: 23}, {name: t, prefixLength: 24}")) // in place, around its holders
+	refuses(n, Options{}, fmt.Sprintf(block, "{name: s, prefixLength: 22}, {name: t, prefixLength: 24}"), "add --prune")
+
+	n = newTenant(t)
+	n.apply(fmt.Sprintf(block, ""))
+	prune, err := n.compare("managedBy: team", Options{Prune: true})
+	must(t, err)
+	n.apply("{managedBy: other, blocks: [{name: kid, parent: b, prefixLength: 20}]}")
+	if _, err := prune.Apply(t.Context(), n.Client, ""); !strings.Contains(fmt.Sprint(err), `still has block "kid"`) {
+		t.Errorf("an older plan to prune the block: got %v", err)
+	}
+	refuses(n, Options{}, "{managedBy: team, blocks: [{name: b, cidrs: 10.7.0.0/16}]}", `still has block "kid"`)
 }
 
 // BenchmarkPlan reads a file, and compares it with a cluster that differs in one subnet.

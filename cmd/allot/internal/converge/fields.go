@@ -94,6 +94,11 @@ func fillDefaults(it *item, pools []*item) {
 			subnet.Gateway = cmp.Or(subnet.GetGateway(), planfile.DefaultGateway(p))
 		}
 	}
+	if want, ok := it.want.(*allotv1.Pool); ok && it.old != nil {
+		if old := it.old.(*allotv1.Pool); slices.Equal(spansOf(want), spansOf(old)) && want.GetKind() != "mac" {
+			want.Ranges = old.GetRanges()
+		}
+	}
 	if it.want == nil || it.old == nil || fieldOf(it.want, "vlan") == nil {
 		return
 	}
@@ -113,10 +118,25 @@ func fillDefaults(it *item, pools []*item) {
 // willHave reports whether a pool has a number once the plan is applied.
 func (it *item) willHave(kind string, number uint64) bool {
 	pool := cmp.Or(it.want, it.old).(*allotv1.Pool)
-	return !it.doomed && pool.GetKind() == kind && slices.ContainsFunc(pool.GetRanges(), func(span string) bool {
-		ends := strings.Split(span, "-")
+	return !it.doomed && pool.GetKind() == kind &&
+		slices.ContainsFunc(spansOf(pool), func(span [2]uint64) bool { return span[0] <= number && number <= span[1] })
+}
+
+// spansOf returns the first and last of each run of a pool's VLANs or VNIs, in order. What is no number counts as zero.
+func spansOf(pool *allotv1.Pool) (merged [][2]uint64) {
+	var spans [][2]uint64
+	for _, text := range pool.GetRanges() {
+		ends := strings.Split(text, "-")
 		first, _ := strconv.ParseUint(ends[0], 10, 32)
 		last, _ := strconv.ParseUint(ends[len(ends)-1], 10, 32)
-		return first <= number && number <= last
-	})
+		spans = append(spans, [2]uint64{first, last})
+	}
+	for _, span := range slices.SortedFunc(slices.Values(spans), func(a, b [2]uint64) int { return cmp.Compare(a[0], b[0]) }) {
+		if last := len(merged) - 1; last >= 0 && span[0] <= merged[last][1]+1 {
+			merged[last][1] = max(merged[last][1], span[1])
+		} else {
+			merged = append(merged, span)
+		}
+	}
+	return merged
 }

@@ -43,7 +43,8 @@ func startNode(t testing.TB) func(fataler) tenant {
 	must(t, err)
 	endpoint, machine := "http://"+listener.Addr().String(), fsm.NewMachine()
 	node, err := cluster.Start(cluster.Config{
-		Name: "n1", DataDir: t.TempDir(), APIAddr: endpoint, RaftAddr: freePort, GossipAddr: freePort, Logger: slog.New(slog.DiscardHandler),
+		Name: "n1", DataDir: t.TempDir(), APIAddr: endpoint, RaftAddr: freePort, GossipAddr: freePort,
+		Logger: slog.New(slog.DiscardHandler),
 	}, machine)
 	must(t, err)
 	api, served := server.New(server.Config{Node: node, Machine: machine}), make(chan error, 1)
@@ -68,13 +69,13 @@ func (n tenant) compare(text string, options Options) (*Proposal, error) {
 	return Compare(context.Background(), n.Client, plan, options)
 }
 
-func (n tenant) apply(text string) []uint64 {
+func (n tenant) apply(text string) []string {
 	n.t.Helper()
 	proposal, err := n.compare(text, Options{Prune: true})
 	must(n.t, err)
-	revisions, err := proposal.Apply(context.Background(), n.Client, "")
+	ids, err := proposal.Apply(context.Background(), n.Client, "")
 	must(n.t, err)
-	return revisions
+	return ids
 }
 
 // agrees fails unless there are no differences.

@@ -4,14 +4,15 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"net/netip"
 	"slices"
 
-	"go4.org/netipx"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/fieldmaskpb"
 
 	"github.com/allot-ipam/allot/cmd/allot/internal/planfile"
 	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/apitext"
 )
 
 // A step is one request of the transaction.
@@ -23,6 +24,10 @@ type step struct {
 // order first lets go of all that is in the way, then builds from the outside in, and last deletes what was referred to until then.
 func (k *comparison) order() {
 	all := k.all(planfile.Kinds...)
+	k.places = map[[2]string]string{}
+	for _, it := range having(k.all(planfile.Block), func(it *item) bool { return !it.doomed }) {
+		k.places[[2]string{it.space, it.name()}] = placeOf(cmp.Or(it.want, it.old))
+	}
 	if slices.ContainsFunc(all, (*item).isRenamed) {
 		k.guardAll(all)
 	}
@@ -162,21 +167,26 @@ func (k *comparison) remove(items []*item) {
 	}
 }
 
-// removeBlocks leaves what lies in them, unless a block goes for good and has subnets that the files do not list.
+// removeBlocks leaves what the files list in them. What they do not list stays in its block, or else the cluster refuses.
 func (k *comparison) removeBlocks() {
 	for _, space := range k.spaces {
-		var builder netipx.IPSetBuilder
-		for _, it := range k.items[space.name()][planfile.Subnet] {
-			if it.source == nil && !it.doomed {
-				builder.AddPrefix(planfile.Prefixes(it.old)[0])
+		items, others, hasOwn := k.items[space.name()], map[string][]netip.Prefix{}, map[string]bool{}
+		for _, it := range slices.Concat(items[planfile.Block], items[planfile.Subnet]) {
+			switch parent := planfile.ParentOf(it.old); {
+			case it.old == nil || it.doomed || it.remade:
+			case it.want == nil:
+				others[parent] = append(others[parent], planfile.Prefixes(it.old)...)
+			default:
+				hasOwn[parent] = true
 			}
 		}
-		others, _ := builder.IPSet() // The prefixes are valid.
-		blocks := having(k.items[space.name()][planfile.Block], func(it *item) bool { return it.doomed || it.remade })
+		blocks := having(items[planfile.Block], func(it *item) bool { return it.doomed || it.remade })
 		slices.SortStableFunc(blocks, func(a, b *item) int { return shortest(b.old) - shortest(a.old) })
 		for _, it := range blocks {
-			keep := it.remade || !slices.ContainsFunc(planfile.Prefixes(it.old), others.OverlapsPrefix)
-			k.add(it, &allotv1.DeleteBlockRequest{Name: planfile.NameOf(it.old), KeepContents: keep})
+			name, parent := planfile.NameOf(it.old), planfile.ParentOf(it.old)
+			keep := (hasOwn[name] || others[name] != nil) && planfile.Covers(planfile.Prefixes(it.want), others[name])
+			hasOwn[parent] = hasOwn[parent] || keep
+			k.add(it, &allotv1.DeleteBlockRequest{Name: name, KeepContents: keep})
 		}
 	}
 }
@@ -258,9 +268,7 @@ func (k *comparison) creation(it *item, record proto.Message) proto.Message {
 		return &allotv1.CreateNetworkRequest{Network: r}
 	case *allotv1.Block:
 		// With CIDRs it lies where they do, which may be in a block of others. Only a parent with the same ones must be named.
-		if r.GetCidrs() != nil && !slices.ContainsFunc(k.items[it.space][planfile.Block], func(parent *item) bool {
-			return parent.name() == r.GetParent() && placeOf(cmp.Or(parent.want, parent.old)) == placeOf(r)
-		}) {
+		if r.GetCidrs() != nil && k.places[[2]string{it.space, r.GetParent()}] != placeOf(r) {
 			r.Parent = ""
 		}
 		return &allotv1.CreateBlockRequest{Block: r}
@@ -272,7 +280,7 @@ func (k *comparison) creation(it *item, record proto.Message) proto.Message {
 	case *allotv1.Reservation:
 		return &allotv1.CreateReservationRequest{Reservation: r}
 	}
-	a := record.(*allotv1.Allocation)
+	a := withOwnerLabel(record).(*allotv1.Allocation)
 	return &allotv1.AllocateRequest{
 		Addresses: []string{a.GetAddress()}, Add: true, Owner: a.GetOwner(), Interface: a.GetInterface(), Mac: a.GetMac(),
 		Hostname: a.GetHostname(), Labels: a.GetLabels(), Description: a.GetDescription(), AllowGateway: a.GetAllowGateway(),
@@ -290,7 +298,7 @@ func (k *comparison) update(it *item, record proto.Message, fields []string) {
 		planfile.Block: new(allotv1.UpdateBlockRequest), planfile.Subnet: new(allotv1.UpdateSubnetRequest),
 		planfile.Address: new(allotv1.UpdateAllocationRequest),
 	}[it.kind]
-	set(request, recordField(it.kind), without(record, "parent", "block", "prefix_length"))
+	set(request, recordField(it.kind), withOwnerLabel(without(record, "parent", "block", "prefix_length")))
 	set(request, "update_mask", &fieldmaskpb.FieldMask{Paths: fields})
 	k.add(it, request)
 }
@@ -301,4 +309,12 @@ func recordField(kind planfile.Kind) string {
 		return "allocation"
 	}
 	return string(kind)
+}
+
+// withOwnerLabel notes in an address whom the files gave it to. Its labels follow it when it is transferred, and it is then not theirs.
+func withOwnerLabel(record proto.Message) proto.Message {
+	if a, ok := record.(*allotv1.Allocation); ok {
+		a.Labels[apitext.InstanceLabel] = a.GetOwner()
+	}
+	return record
 }

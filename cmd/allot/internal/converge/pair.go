@@ -54,6 +54,9 @@ func (k *comparison) pairAll(ctx context.Context) (*allotv1.ResponseHeader, erro
 		k.items[name] = items
 		k.settleSpace(space)
 		k.settle(items)
+		if err := k.checkAttachments(ctx, space, items[planfile.Address]); err != nil {
+			return nil, err
+		}
 	}
 	return header, nil
 }
@@ -67,24 +70,34 @@ func placeOf(record proto.Message) string {
 func pair(kind planfile.Kind, space string, listed []*planfile.Item, records []proto.Message) (items []*item) {
 	byName, byPlace, taken := map[string]proto.Message{}, map[string][]proto.Message{}, map[proto.Message]bool{}
 	for _, old := range records {
-		delete(planfile.LabelsOf(old), apitext.InstanceLabel)
+		labels := planfile.LabelsOf(old)
+		if a, ok := old.(*allotv1.Allocation); ok && labels[apitext.InstanceLabel] != a.GetOwner() && !strings.Contains(managerOf(a), ":") {
+			delete(labels, apitext.ManagedByLabel) // It has been transferred, with its labels.
+		}
+		delete(labels, apitext.InstanceLabel)
 		byName[planfile.NameOf(old)] = old
 		if place := placeOf(old); place != "" {
 			byPlace[place] = append(byPlace[place], old)
 		}
 	}
-	places := map[string]int{}
+	places, carved := map[string]int{}, map[string]bool{}
 	for _, source := range listed {
 		items = append(items, &item{kind: kind, space: space, source: source, want: proto.Clone(source.Record)})
 		places[placeOf(source.Record)]++
+		carved[planfile.NameOf(source.Record)] = placeOf(source.Record) == ""
 	}
 	for _, find := range []func(*item) proto.Message{
 		func(it *item) proto.Message {
 			// A block and its child may have the same prefixes. Only their names tell those apart.
-			if place := placeOf(it.want); len(byPlace[place]) == 1 && places[place] == 1 {
-				return byPlace[place][0]
+			place := placeOf(it.want)
+			if len(byPlace[place]) != 1 || places[place] != 1 {
+				return nil
 			}
-			return nil
+			// A CIDR that looks free in the files must not take what was carved there for another.
+			if name := planfile.NameOf(byPlace[place][0]); carved[name] && name != it.source.RenamedFrom {
+				return nil
+			}
+			return byPlace[place][0]
 		},
 		func(it *item) proto.Message {
 			if byName[it.name()] != nil || kind == planfile.Space && isBuiltIn(it.source.RenamedFrom) {

@@ -189,7 +189,7 @@ func TestAPlanGivesOneStateWhateverCameBefore(t *testing.T) {
 			used.apply(first)
 			before := used.export()
 			used.agrees(before)
-			revisions := used.apply(second)
+			ids := used.apply(second)
 			fresh.apply(second)
 			if !used.agrees(second).IsEmpty() {
 				t.Error("a second apply would write")
@@ -197,8 +197,8 @@ func TestAPlanGivesOneStateWhateverCameBefore(t *testing.T) {
 			if got, want := state(t, used.export()), state(t, fresh.export()); !slices.Equal(got, want) {
 				t.Errorf("got\n%s\nwant\n%s", used.export(), fresh.export())
 			}
-			for _, revision := range revisions {
-				_, err := used.Undo(context.Background(), &allotv1.UndoRequest{Revision: revision})
+			for _, id := range ids {
+				_, err := used.Undo(context.Background(), &allotv1.UndoRequest{OfRequestId: id})
 				must(t, err)
 			}
 			if !slices.Equal(state(t, used.export()), state(t, before)) {

@@ -83,6 +83,9 @@ func (s step) write() write {
 	if s.source != nil {
 		about = s.source.Place.String() + ": " + about
 	}
+	if s.doomed {
+		about += " would be deleted, since the files no longer have it so (renamedFrom keeps a record under a new name)"
+	}
 	return write{operationOf(s.request), about}
 }
 
@@ -208,6 +211,7 @@ func valuesOf(record proto.Message) []planfile.Value {
 		dropNetworksTags(subnet)
 	}
 	delete(planfile.LabelsOf(shown), apitext.ManagedByLabel)
+	delete(planfile.LabelsOf(shown), apitext.InstanceLabel)
 	return planfile.Values(shown.ProtoReflect())
 }
 

@@ -1,6 +1,7 @@
 package converge
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 
@@ -36,6 +37,9 @@ func (k *comparison) settle(items map[planfile.Kind][]*item) {
 			k.replace(items, it, "is of another kind")
 		}
 	}
+	if len(k.mistakes) > 0 {
+		return
+	}
 	for _, kind := range planfile.Kinds[1:] {
 		for _, it := range items[kind] {
 			fillDefaults(it, items[planfile.Pool])
@@ -45,7 +49,8 @@ func (k *comparison) settle(items map[planfile.Kind][]*item) {
 	markRemadeBlocks(items[planfile.Block])
 	markRemadeHolders(items)
 	poolsChange := slices.ContainsFunc(items[planfile.Pool], func(it *item) bool {
-		return it.doomed || it.isMade() || slices.Contains(it.differences(), "ranges")
+		return get(cmp.Or(it.want, it.old), "kind").String() != "mac" &&
+			(it.doomed || it.isMade() || slices.Contains(it.differences(), "ranges"))
 	})
 	for _, it := range slices.Concat(items[planfile.Network], items[planfile.Subnet]) {
 		it.untagged = it.old != nil && hasTags(it.old) && (it.doomed && it.kind == planfile.Network ||
@@ -60,7 +65,7 @@ func (k *comparison) claim(it *item) {
 		manager = managerOf(it.old)
 	}
 	if it.want == nil {
-		if own := manager == k.plan.ManagedBy && !(it.kind == planfile.Space && isBuiltIn(it.name())); own && k.Prune {
+		if own := manager == k.plan.ManagedBy && (it.kind != planfile.Space || !isBuiltIn(it.name())); own && k.Prune {
 			it.doomed = true
 		} else if own {
 			k.kept++
@@ -72,6 +77,10 @@ func (k *comparison) claim(it *item) {
 			k.fail(it, "is managed by %s, which has it otherwise: change it there, or add --take-over", manager)
 		}
 		it.want = nil
+		return
+	}
+	if it.space == planfile.PublicSpace && it.old != nil && manager == "" && !it.isRenamed() && len(it.differences()) == 0 {
+		it.want = nil // It may be only shared with this tenant.
 		return
 	}
 	want, _ := it.want.(*allotv1.Allocation)
@@ -91,7 +100,7 @@ func (k *comparison) replace(items map[planfile.Kind][]*item, it *item, why stri
 	case managerOf(it.old) != k.plan.ManagedBy:
 		k.fail(it, "%s in the cluster, where these files do not own it: give it another name, or make the two agree", why)
 	case !k.Prune:
-		k.fail(it, "%s now, so it would be deleted and made again: add --prune", why)
+		k.fail(it, "%s, so it would be deleted and made again: add --prune", why)
 	default:
 		items[it.kind] = append(items[it.kind], &item{kind: it.kind, space: it.space, old: it.old})
 		it.old = nil
@@ -136,9 +145,25 @@ func (k *comparison) keepPlaces(items map[planfile.Kind][]*item) {
 	for parent, builder := range builders {
 		siblings[parent], _ = builder.IPSet() // The prefixes are valid.
 	}
+	var builder netipx.IPSetBuilder
+	for _, it := range slices.Concat(items[planfile.Block], items[planfile.Subnet]) {
+		if it.kind == planfile.Subnet || it.source != nil && planfile.Prefixes(it.source.Record) == nil {
+			for _, p := range planfile.Prefixes(it.old) {
+				builder.AddPrefix(p)
+			}
+		}
+	}
+	taken, _ := builder.IPSet()
 	for _, it := range listed {
 		want, had, parent := planfile.Prefixes(it.want), ownPrefixes(it.old), planfile.ParentOf(it.want)
 		bits := int(it.want.(interface{ GetPrefixLength() uint32 }).GetPrefixLength())
+		if it.kind == planfile.Subnet && had != nil && want == nil && bits != 0 { // It is resized where it is, if it can be.
+			resized := netip.PrefixFrom(had[0].Addr(), bits)
+			if resized.IsValid() && resized == resized.Masked() &&
+				!slices.ContainsFunc(alloc.Merge([]netip.Prefix{resized}, had), taken.OverlapsPrefix) {
+				had = []netip.Prefix{resized}
+			}
+		}
 		switch {
 		case it.old == nil:
 		case want != nil:
@@ -146,9 +171,9 @@ func (k *comparison) keepPlaces(items map[planfile.Kind][]*item) {
 				k.replace(items, it, "has another CIDR")
 			}
 		case bits != 0 && (len(had) != 1 || had[0].Bits() != bits):
-			k.replace(items, it, "has another size")
+			k.replace(items, it, "has a size that does not fit where it is")
 		case !planfile.Covers(extents[parent], had) || slices.ContainsFunc(had, siblings[parent].OverlapsPrefix):
-			k.replace(items, it, "has another place")
+			k.replace(items, it, "has lost its place to a CIDR, or its block has changed")
 		default:
 			want = had
 		}
@@ -213,7 +238,7 @@ func markRemadeHolders(items map[planfile.Kind][]*item) {
 			subnet, differences := it.old.(interface{ GetSubnet() string }).GetSubnet(), it.differences()
 			left, resized := shrunk[subnet]
 			it.remade = going[subnet] || resized && (!left.Contains(span.First) || !left.Contains(span.Last)) ||
-				slices.ContainsFunc(differences, func(field string) bool { return field == "owner" || field == "interface" || field == "floating" }) ||
+				slices.ContainsFunc(differences, isFixedField) ||
 				it.kind == planfile.Reservation && (len(differences) > 0 || coming.OverlapsRange(netipx.IPRangeFrom(span.First, span.Last)))
 		}
 		if it.kind == planfile.Address && it.isMade() {
@@ -229,4 +254,8 @@ func markRemadeHolders(items map[planfile.Kind][]*item) {
 		subnet, _ := it.want.(*allotv1.Subnet)
 		it.drainsLater = subnet.GetDraining() && slices.ContainsFunc(planfile.Prefixes(subnet), coming.OverlapsPrefix)
 	}
+}
+
+func isFixedField(name string) bool {
+	return name == "owner" || name == "interface" || name == "floating"
 }

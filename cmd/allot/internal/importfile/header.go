@@ -59,7 +59,8 @@ var synonyms = func() map[string]string {
 		"vlanid":    "vlanvid vlannumber vlanno vlantag vid",
 		"startaddress": "startip startipaddress rangestart startrange dhcpstart dhcprangestart poolstart firstip firstaddress firsthost " +
 			"firstusable firstusableip",
-		"endaddress":   "endip endipaddress rangeend endrange dhcpend dhcprangeend poolend lastip lastaddress lasthost lastusable lastusableip",
+		"endaddress": "endip endipaddress rangeend endrange dhcpend dhcprangeend poolend lastip lastaddress lasthost " +
+			"lastusable lastusableip",
 		"markutilized": "markedutilized",
 	} {
 		for title := range strings.FieldsSeq(theirs) {

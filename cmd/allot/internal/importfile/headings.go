@@ -94,7 +94,8 @@ func (s *sheet) readWithoutHeader() {
 		return
 	}
 	titles[key] = map[bool]string{true: "CIDR", false: "IP address"}[prefixes > addresses]
-	s.notes.add("assumed: column "+columnLetters(key)+" has the "+map[bool]string{true: "subnets", false: "addresses"}[prefixes > addresses], "")
+	s.notes.add("assumed: column "+columnLetters(key)+" has the "+map[bool]string{true: "subnets",
+		false: "addresses"}[prefixes > addresses], "")
 	s.above = rows[:start]
 	s.beginTable(s.newHeader(titles))
 	for _, row := range rows[start:] {

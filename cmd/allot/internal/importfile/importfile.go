@@ -2,7 +2,8 @@
 // spreadsheets, and what other IPAMs, clouds, and DHCP and DNS servers write. sources.go lists those.
 //
 // It judges only what a file shows by itself: spelling, ambiguity, and rows that contradict
-// each other. What depends on other files or on the cluster, it leaves to package transfer as [Hints]. The cluster's rules are the server's to check.
+// each other. What depends on other files or on the cluster, it leaves to package transfer as [Hints].
+// The cluster's rules are the server's to check.
 package importfile
 
 import (

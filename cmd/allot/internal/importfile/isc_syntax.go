@@ -63,9 +63,10 @@ func (sc *iscScanner) token() string {
 // quotedLength is that of the string at the start of a text, with its quotes. One that is never closed takes all.
 func quotedLength(text string) int {
 	for i := 1; i < len(text); i++ {
-		if text[i] == '\\' {
+		switch text[i] {
+		case '\\':
 			i++
-		} else if text[i] == '"' {
+		case '"':
 			return i + 1
 		}
 	}

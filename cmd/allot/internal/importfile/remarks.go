@@ -44,8 +44,8 @@ func (r *row) readRemarks() {
 	r.resource.Set(field, protoreflect.ValueOfString(text))
 	for part := 2; rest != ""; part++ {
 		if part-1 > maxOverflowLabels {
-			r.problem("its description and comments are over %d KiB, which is all that a record holds: shorten them, or leave a column out with "+
-				"--map 'TITLE=ignore'", (maxDescriptionBytes+maxOverflowLabels*maxLabelValueBytes)>>10)
+			r.problem("its description and comments are over %d KiB, which is all that a record holds: shorten them, "+
+				"or leave a column out with --map 'TITLE=ignore'", (maxDescriptionBytes+maxOverflowLabels*maxLabelValueBytes)>>10)
 			return
 		}
 		text, rest = cutAt(rest, maxLabelValueBytes)

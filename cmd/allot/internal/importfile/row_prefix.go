@@ -89,7 +89,8 @@ func (r *row) readBounds(subnet *allotv1.Subnet, prefix netip.Prefix) {
 	span := usable
 	for i, bound := range map[int]*netip.Addr{r.h.start: &span.First, r.h.end: &span.Last} {
 		if text := r.cell(i); text != "" {
-			if octet, err := strconv.ParseUint(strings.TrimPrefix(text, "."), 10, 8); err == nil && prefix.Addr().Is4() && prefix.Bits() >= 24 {
+			if octet, err := strconv.ParseUint(strings.TrimPrefix(text, "."), 10, 8); err == nil && prefix.Addr().Is4() &&
+				prefix.Bits() >= 24 {
 				octets := prefix.Addr().As4()
 				text = netip.AddrFrom4([4]byte{octets[0], octets[1], octets[2], byte(octet)}).String()
 			}

@@ -139,7 +139,8 @@ func (r *row) readUse(subnet *allotv1.Subnet) (hint LoosePrefix) {
 
 // Titles that say something of what is free, in a sheet of subnets and in one of addresses.
 var (
-	tellingOfSubnet = regexp.MustCompile(`exclu|reserv|gateway|^gw|donotuse|dhcp(range|pool|scope|start|end|from|to)|(static|ip)(range|pool)`)
+	tellingOfSubnet = regexp.MustCompile(`exclu|reserv|gateway|^gw|donotuse|` +
+		`dhcp(range|pool|scope|start|end|from|to)|(static|ip)(range|pool)`)
 	// These do if their cells have lastOctets.
 	tellingInShort   = regexp.MustCompile(`^(router|dhcp$|static|range|pool|vrrp|hsrp)`)
 	lastOctets       = regexp.MustCompile(`^\.?\d{1,3}(\s*[-–]\s*\.?\d{1,3})?$`)

@@ -64,8 +64,9 @@ var vlanList = &tableSource{
 		network := &allotv1.Network{Vlan: vlan, Labels: map[string]string{}}
 		network.Description, _ = cutAt(asDescription(cell("description")+"\n\n"+cell(remarkTitles...)), maxDescriptionBytes)
 		for key, titles := range map[string][]string{
-			"vlan-group": {"vlangroup", "group", "vlangroupname", "vlandomain", "l2domain", "domain"}, "site": {"site", "location", "scope"},
-			"status": {"status"}, "role": {"role"}, "tenant": {"tenant"},
+			"vlan-group": {"vlangroup", "group", "vlangroupname", "vlandomain", "l2domain", "domain"},
+			"site":       {"site", "location", "scope"},
+			"status":     {"status"}, "role": {"role"}, "tenant": {"tenant"},
 		} {
 			if value := cell(titles...); value != "" {
 				network.Labels[key] = oneLine(value)

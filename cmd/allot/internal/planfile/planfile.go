@@ -98,14 +98,14 @@ type Mistake struct {
 	Message string `json:"message"`
 }
 
-// Mistakes is an error with a line for each.
-type Mistakes []Mistake
+// MistakesError is an error with a line for each.
+type MistakesError []Mistake
 
-func (m Mistakes) Error() string {
+func (m MistakesError) Error() string {
 	const maxShown = 50
 	var lines []string
 	for _, mistake := range m[:min(len(m), maxShown)] {
-		lines = append(lines, mistake.Place.String()+": "+mistake.Message)
+		lines = append(lines, mistake.String()+": "+mistake.Message)
 	}
 	if len(m) > maxShown {
 		lines = append(lines, fmt.Sprintf("and %d more", len(m)-maxShown))

@@ -30,19 +30,21 @@ func TestMistakesNameTheirLine(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		"subnet: []": `stdin:2: a plan has no key "subnet": write subnets`,
-		"subnets:\n- name: a\n  prefix_length: 24":                                               `stdin:4: this subnet has no key "prefix_length": write prefixLength`,
-		"subnets:\n- name: a\n  cidr: 10.0.0.1/24":                                               "stdin:4: cidr: ",
-		"subnets:\n- name: a\n  name: b":                                                         `stdin:4: "name" is given twice`,
-		"subnets:\n- name: a":                                                                    "stdin:3: subnet a needs a CIDR",
-		"subnets:\n- {name: a, block: b, options: {mtu: big}}":                                   "stdin:3: mtu: ",
-		"subnets:\n- {name: a, block: b, cooldown: 5}":                                           "stdin:3: cooldown: ",
-		"subnets:\n- {name: a, block: b}\n- {name: a, block: b}":                                 "stdin:4: subnet a is also at stdin:3",
+		"subnets:\n- name: a\n  prefix_length: 24":               `stdin:4: this subnet has no key "prefix_length": write prefixLength`,
+		"subnets:\n- name: a\n  cidr: 10.0.0.1/24":               "stdin:4: cidr: ",
+		"subnets:\n- name: a\n  name: b":                         `stdin:4: "name" is given twice`,
+		"subnets:\n- name: a":                                    "stdin:3: subnet a needs a CIDR",
+		"subnets:\n- {name: a, block: b, options: {mtu: big}}":   "stdin:3: mtu: ",
+		"subnets:\n- {name: a, block: b, cooldown: 5}":           "stdin:3: cooldown: ",
+		"subnets:\n- {name: a, block: b}\n- {name: a, block: b}": "stdin:4: subnet a is also at stdin:3",
+
 		"blocks:\n- name: b\n  cidrs: 10.0.0.0/16\n  subnets:\n  - {name: a, cidr: 10.1.0.0/24}": "stdin:6: subnet a lies outside block b",
-		"networks:\n- just text":                                                                 `stdin:3: this network needs lines of the form "key: value"`,
-		"networks:\n\t- name: a":                                                                 "stdin:3: this is no YAML",
-		"---\nmanagedBy: other":                                                                  "stdin:3: managedBy is other here, and team at stdin:1",
-		"blocks: &b\n- {name: b, parent: b, blocks: *b}":                                         "nested more than 64 deep",
-		bomb + "blocks: [*a11]":                                                                  "its anchors stand for more than",
+
+		"networks:\n- just text":                         `stdin:3: this network needs lines of the form "key: value"`,
+		"networks:\n\t- name: a":                         "stdin:3: this is no YAML",
+		"---\nmanagedBy: other":                          "stdin:3: managedBy is other here, and team at stdin:1",
+		"blocks: &b\n- {name: b, parent: b, blocks: *b}": "nested more than 64 deep",
+		bomb + "blocks: [*a11]":                          "its anchors stand for more than",
 	} {
 		if _, err := read("managedBy: team\n" + text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.80q: got %.300v, want %q", text, err, want)
@@ -76,7 +78,10 @@ func FuzzTextSurvivesAnExport(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if text == "" || strings.ContainsFunc(text, func(r rune) bool { return r == utf8.RuneError || unicode.IsControl(r) && r != '\n' && r != '\t' }) {
+		if text == "" || strings.ContainsFunc(text, func(r rune) bool {
+			return r == utf8.RuneError || unicode.IsControl(r) && r != '\n' &&
+				r != '\t'
+		}) {
 			return // No record has it.
 		}
 		var file strings.Builder

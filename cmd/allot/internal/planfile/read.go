@@ -35,7 +35,7 @@ var (
 
 type reader struct {
 	plan     Plan
-	mistakes Mistakes
+	mistakes MistakesError
 	file     string
 	// managedAt is where the plan got its name.
 	managedAt Place
@@ -43,7 +43,7 @@ type reader struct {
 	budget, depth int
 }
 
-// Read takes files, folders, whose .yaml and .yml files it reads at any depth, and "-" for stdin. Its error is [Mistakes].
+// Read takes files, folders, whose .yaml and .yml files it reads at any depth, and "-" for stdin. Its error is [MistakesError].
 func Read(paths []string, stdin io.Reader, encoding *textfile.Encoding) (*Plan, error) {
 	r := new(reader)
 	for _, path := range paths {
@@ -63,7 +63,8 @@ func Read(paths []string, stdin io.Reader, encoding *textfile.Encoding) (*Plan, 
 	}
 	if len(r.mistakes) == 0 && r.plan.ManagedBy == "" {
 		r.failAt(Place{File: strings.Join(paths, ", ")},
-			`no file says whose records these are: add a line such as "%s: network-team", with a name that no other files use`, managedByKey)
+			`no file says whose records these are: add a line such as "%s: network-team", with a name that no other files use`,
+			managedByKey)
 	}
 	if len(r.mistakes) == 0 {
 		r.check()

@@ -17,7 +17,8 @@ func Schema() map[string]any {
 		schema["required"] = map[Kind][]string{Reservation: {"address"}, Address: {"address", "owner"}}[kind]
 		if kind.IsNamed() {
 			schema["required"] = []string{"name"}
-			properties[renamedFromKey] = object{"type": "string", "description": "The name that it had. It is renamed if none has its new name."}
+			properties[renamedFromKey] = object{"type": "string",
+				"description": "The name that it had. It is renamed if none has its new name."}
 		}
 		definitions[string(kind)] = schema
 	}

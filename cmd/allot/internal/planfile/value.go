@@ -70,10 +70,12 @@ func (r *reader) readValue(field protoreflect.FieldDescriptor, node *yaml.Node, 
 	return value
 }
 
+var truths = map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}
+
 func parseScalar(field protoreflect.FieldDescriptor, text string) (protoreflect.Value, error) {
 	switch field.Kind() {
 	case protoreflect.BoolKind:
-		truth, known := map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}[strings.ToLower(text)]
+		truth, known := truths[strings.ToLower(text)]
 		if !known {
 			return protoreflect.Value{}, fmt.Errorf("%q is neither true nor false", text)
 		}

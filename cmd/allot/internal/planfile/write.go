@@ -24,6 +24,8 @@ type Writer struct {
 
 	root   branch
 	spaces map[string]*branch
+	// grown has the subnets that are left out, by space and name.
+	grown map[[2]string]bool
 }
 
 // A branch is a record, and those that are listed in it.
@@ -82,15 +84,26 @@ func (w *Writer) Write(r *allotv1.Record) error {
 	m := r.ProtoReflect()
 	record := proto.Clone(m.Get(m.WhichOneof(m.Descriptor().Oneofs().ByName("kind"))).Message().Interface())
 	kind := kindOf(record)
-	if a := r.GetAllocation(); kind == "" || kind == Address && (!w.Addresses || a == nil || a.GetExpireTime() != nil) ||
-		r.GetSubnet().GetGrown() || r.GetSubnet().GetDelegatedTo() != "" {
+	if a := r.GetAllocation(); kind == "" || kind == Address && (a == nil || a.GetExpireTime() != nil ||
+		!w.Addresses && a.GetLabels()[apitext.ManagedByLabel] != w.ManagedBy) { // Its own would be pruned.
 		return nil
 	}
 	name := r.GetSpace().GetName()
 	if placed, ok := record.(interface{ GetSpace() string }); ok {
 		name = cmp.Or(placed.GetSpace(), DefaultSpace)
 	}
-	if owner := LabelsOf(record)[apitext.ManagedByLabel]; w.OnlyOwn && owner != "" && owner != w.ManagedBy || name == PublicSpace && !w.Public {
+	if in, ok := record.(interface{ GetSubnet() string }); ok && w.grown[[2]string{name, in.GetSubnet()}] &&
+		LabelsOf(record)[apitext.ManagedByLabel] != w.ManagedBy {
+		return nil
+	} else if r.GetSubnet().GetGrown() || r.GetSubnet().GetDelegatedTo() != "" {
+		if w.grown == nil {
+			w.grown = map[[2]string]bool{}
+		}
+		w.grown[[2]string{name, r.GetSubnet().GetName()}] = true
+		return nil
+	}
+	owner := LabelsOf(record)[apitext.ManagedByLabel]
+	if w.OnlyOwn && owner != "" && owner != w.ManagedBy || name == PublicSpace && !w.Public {
 		return nil
 	}
 	delete(LabelsOf(record), apitext.ManagedByLabel)

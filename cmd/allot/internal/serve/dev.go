@@ -55,7 +55,8 @@ that has joined it, with a network that grows.`,
 	cmd.Flags().IntVar(&o.nodes, "nodes", 3, fmt.Sprintf("how many nodes to run, from 1 to %d", maxDevNodes))
 	cmd.Flags().BoolVar(&o.freePorts, "free-ports", false, "leave "+defaultAPI+" alone and use only ports that the system picks")
 	cmd.Flags().IntVar(&o.regions, "regions", 0, fmt.Sprintf("how many regional clusters to run too, up to %d", len(sampleRegions)))
-	cmd.Flags().UintSliceVar(&o.ports, "ports", nil, "the API `ports` of the nodes and then of the regions; any further ones count up from the last")
+	cmd.Flags().UintSliceVar(&o.ports, "ports", nil,
+		"the API `ports` of the nodes and then of the regions; any further ones count up from the last")
 	cmd.Flags().Lookup("ports").DefValue = ""
 	o.log.AddFlags(cmd.Flags(), "error")
 	return cmd

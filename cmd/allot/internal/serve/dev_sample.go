@@ -34,7 +34,8 @@ func prepare(ctx context.Context, nodes, regions []*instance) error {
 	if len(regions) == 0 {
 		_, err = api.CreateSubnet(ctx, &allotv1.CreateSubnetRequest{Subnet: &allotv1.Subnet{Name: sampleSubnet, Cidr: sampleCIDR}})
 	} else {
-		_, err = api.CreateBlock(ctx, &allotv1.CreateBlockRequest{Block: &allotv1.Block{Name: sampleBlock, Cidrs: []string{sampleBlockCIDR}}})
+		_, err = api.CreateBlock(ctx,
+			&allotv1.CreateBlockRequest{Block: &allotv1.Block{Name: sampleBlock, Cidrs: []string{sampleBlockCIDR}}})
 	}
 	if err != nil {
 		return fmt.Errorf("create the sample plan: %w", err)
@@ -57,7 +58,8 @@ func awaitCluster(ctx context.Context, nodes ...*instance) (*client.Client, erro
 	for _, in := range nodes {
 		for !in.node.Ready() || countVoters(in.node.Status(ctx)) < len(nodes) {
 			if wait.Sleep(ctx, 10*time.Millisecond) != nil {
-				return nil, fmt.Errorf("node %s was not ready within %v: run with --log-level debug to see why", in.node.Name(), formTimeout)
+				return nil, fmt.Errorf("node %s was not ready within %v: run with --log-level debug to see why", in.node.Name(),
+					formTimeout)
 			}
 		}
 	}

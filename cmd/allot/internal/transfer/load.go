@@ -79,7 +79,8 @@ func (l *loader) load() (err error) {
 	position := 0
 	for i, file := range files {
 		summary := &l.plan.Files[i]
-		summary.Format, summary.Tenant, summary.Notes = file.Format, file.Tenant, append(append([]string{}, file.Notes()...), summary.Notes...)
+		summary.Format, summary.Tenant, summary.Notes = file.Format, file.Tenant, append(append([]string{}, file.Notes()...),
+			summary.Notes...)
 		for _, problem := range file.Problems {
 			l.plan.addProblem(l.shown(i, problem.Place), problem.Message)
 		}

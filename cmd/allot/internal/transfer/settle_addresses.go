@@ -72,7 +72,7 @@ func (s *settler) placeAddresses() {
 			continue
 		}
 		var mask netip.Prefix
-		for mask = range a.in.masks.around(a.addr) { //nolint:revive // The last is the widest.
+		for mask = range a.in.masks.around(a.addr) { // The last is the widest.
 		}
 		switch block := a.in.prefixes.innermost(a.addr); {
 		case mask.IsValid() && (alloc.Usable(mask).Contains(a.addr) || a.isRange()):

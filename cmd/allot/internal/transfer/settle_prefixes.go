@@ -61,7 +61,8 @@ func (p *prefix) cidr() netip.Prefix {
 func (s *settler) settlePrefixes() {
 	roots := map[*space][]*prefix{}
 	for _, in := range s.allSpaces() {
-		if len(in.carved)+len(in.masks.values) > 0 || slices.ContainsFunc(slices.Collect(maps.Values(in.prefixes.values)), (*prefix).isLoose) {
+		if len(in.carved)+len(in.masks.values) > 0 ||
+			slices.ContainsFunc(slices.Collect(maps.Values(in.prefixes.values)), (*prefix).isLoose) {
 			for _, block := range list(s, s.Blocks, s.space(in.name)) {
 				for _, cidr := range block.GetCidrs() {
 					if p := in.prefix(cidr); p != nil {
@@ -306,9 +307,8 @@ func (s *settler) makeRange(in *space, p *prefix) {
 		maps.Copy(labels, subnet.GetLabels())
 	}
 	for _, span := range alloc.Subtract([]alloc.Range{alloc.RangeOf(p.Prefix)}, taken) {
-		in.reserved = append(in.reserved, s.create(e.row, &allotv1.Record{Kind: &allotv1.Record_Reservation{Reservation: &allotv1.Reservation{
-			Address: span.String(), Space: subnet.GetSpace(), Description: subnet.GetDescription(), Labels: labels,
-		}}}))
+		r := &allotv1.Reservation{Address: span.String(), Space: subnet.GetSpace(), Description: subnet.GetDescription(), Labels: labels}
+		in.reserved = append(in.reserved, s.create(e.row, &allotv1.Record{Kind: &allotv1.Record_Reservation{Reservation: r}}))
 	}
 	for _, e := range p.subnets {
 		e.dropped = true
@@ -364,7 +364,8 @@ func (s *settler) placeRanges() {
 			in, at := s.space(r.Space), s.shown(i, r.Place)
 			p := in.subnetOf(r.First)
 			if p == nil || !p.Contains(r.Last) {
-				s.plan.addProblem(at, fmt.Sprintf("the range %s is in no known subnet: add the file of its network to this command", r.Range))
+				s.plan.addProblem(at,
+					fmt.Sprintf("the range %s is in no known subnet: add the file of its network to this command", r.Range))
 				continue
 			}
 			subnet := s.planned(in, p, i, at)

@@ -60,7 +60,8 @@ func TestFilesAreSettledAgainstEachOtherAndTheCluster(t *testing.T) {
 			files: []string{"CIDR\n10.1.1.0/24\n10.1.0.0/16\n", "CIDR\n10.0.0.0/8\n"},
 			want:  []string{"block block-10-0-0-0_8", "block block-10-1-0-0_16", "subnet 10.1.1.0/24"},
 		},
-		"and so is one around the cluster's": {existing: known, files: []string{"CIDR\n10.0.0.0/8\n"}, want: []string{"block block-10-0-0-0_8"}},
+		"and so is one around the cluster's": {existing: known, files: []string{"CIDR\n10.0.0.0/8\n"},
+			want: []string{"block block-10-0-0-0_8"}},
 		"with addresses of its own it stays a subnet": {
 			files: []string{"CIDR\n10.0.0.0/24\n10.0.0.128/28\n10.0.0.128/29\n", "IP\n10.0.0.5\n"},
 			want:  []string{"subnet 10.0.0.0/24", "allocation 10.0.0.5", "reservation 10.0.0.128/29", "reservation 10.0.0.136/29"},
@@ -70,7 +71,8 @@ func TestFilesAreSettledAgainstEachOtherAndTheCluster(t *testing.T) {
 			want: []string{
 				"block block-10-0-0-0_16", "subnet 10.0.1.0/24 gateway=10.0.1.1",
 				"subnet 10.0.0.0/24 draining=true gateway=none ranges=10.0.0.0 useFirstAndLast=true",
-				"subnet 10.0.8.0/21 draining=true gateway=none ranges=10.0.8.0 useFirstAndLast=true", "allocation 10.0.0.5", "allocation 10.0.9.9",
+				"subnet 10.0.8.0/21 draining=true gateway=none ranges=10.0.8.0 useFirstAndLast=true", "allocation 10.0.0.5",
+				"allocation 10.0.9.9",
 			},
 		},
 		"two with settings overlap": {
@@ -87,7 +89,8 @@ func TestFilesAreSettledAgainstEachOtherAndTheCluster(t *testing.T) {
 			files: []string{"IP\n10.0.0.1/24\n10.0.0.9/32\n"},
 			want:  []string{"subnet 10.0.0.0/24 gateway=none ranges=10.0.0.0", "allocation 10.0.0.1", "allocation 10.0.0.9"},
 		},
-		"but not from a network address": {files: []string{"IP,Mask\n10.0.0.0,24\n"}, said: "problem: 10.0.0.0 is the network or broadcast"},
+		"but not from a network address": {files: []string{"IP,Mask\n10.0.0.0,24\n"},
+			said: "problem: 10.0.0.0 is the network or broadcast"},
 		"an assumed gateway gives way to a server": {
 			existing: assumed, files: []string{"IP,Description\n10.0.0.254,router\n10.0.0.1,server\n"}, said: "gives way to line 3",
 			want: []string{
@@ -108,7 +111,8 @@ func TestFilesAreSettledAgainstEachOtherAndTheCluster(t *testing.T) {
 			files: []string{"CIDR,Next hop\n10.0.0.0/24,10.0.0.254\n"}, said: `problem: column "Next hop" is not known`,
 		},
 		"or one that is not free": {
-			files: []string{"CIDR,Monitor\n10.0.0.0/24,10.0.0.9\n", "IP\n10.0.0.9\n"}, want: []string{"subnet 10.0.0.0/24", "allocation 10.0.0.9"},
+			files: []string{"CIDR,Monitor\n10.0.0.0/24,10.0.0.9\n", "IP\n10.0.0.9\n"},
+			want:  []string{"subnet 10.0.0.0/24", "allocation 10.0.0.9"},
 		},
 		"a hosts file holds only what needs it": {
 			existing: known, files: []string{"IP,Owner\n10.0.0.5,web\n", "10.0.0.5 a\n10.0.0.6 b\n10.0.0.255 all\n192.0.2.1 far\n"},
@@ -139,7 +143,8 @@ func TestFilesAreSettledAgainstEachOtherAndTheCluster(t *testing.T) {
 		"short addresses are spelled out": {
 			files: []string{"CIDR,Gateway,Ranges\n10.0.0.0/24,.254,.100-.200\n", "IP,Hostname\n10.0.0.10 - 20,printers\n"},
 			want: []string{
-				"subnet 10.0.0.0/24 gateway=10.0.0.254 ranges=10.0.0.100-10.0.0.200", "reservation 10.0.0.10-10.0.0.20 description=printers",
+				"subnet 10.0.0.0/24 gateway=10.0.0.254 ranges=10.0.0.100-10.0.0.200",
+				"reservation 10.0.0.10-10.0.0.20 description=printers",
 			},
 		},
 		"or asked about": {files: []string{"CIDR,DHCP\n10.0.0.0/24,100-200\n"}, said: `problem: column "DHCP" is not known`},

@@ -47,7 +47,7 @@ func (k *kind) owns(state, record object) bool {
 		return true
 	case k.held && record["owner"] != state["owner"]:
 		return false
-	case record["instance"] != "":
+	case record["instance"] != "" || k.name == "token": // Another token of that name has another secret.
 		return record["instance"] == state["instance"]
 	}
 	return record["managed_by"] == "" || record["managed_by"] == state["managed_by"]

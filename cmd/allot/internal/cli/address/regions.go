@@ -152,7 +152,8 @@ func searchRegions(ctx context.Context, s *session.Session, cmd *cobra.Command, 
 				places[hit] += session.MaxPageSize
 			}
 		}
-		merged.More, merged.Incomplete = merged.GetMore() || a.GetSearch().GetMore(), merged.GetIncomplete() || a.GetSearch().GetIncomplete()
+		merged.More, merged.Incomplete = merged.GetMore() || a.GetSearch().GetMore(), merged.GetIncomplete() ||
+			a.GetSearch().GetIncomplete()
 	}
 	slices.SortStableFunc(merged.Results, func(a, b *allotv1.SearchResult) int { return places[a] - places[b] })
 	if limit := int(cmp.Or(request.GetLimit(), defaultSearchLimit)); len(merged.GetResults()) > limit {

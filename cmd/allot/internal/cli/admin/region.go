@@ -18,8 +18,9 @@ import (
 )
 
 var regionHelp = bind.Help{
-	"urls":           "where its API is, for --all-regions: each a URL or host:port, tried in turn",
-	"region-ca-file": "the PEM file of the authorities that vouch for the region (default: the system's); makes host:port mean https",
+	"urls": "where its API is, for --all-regions: each a URL or host:port, tried in turn",
+	"region-ca-file": "the PEM file of the authorities that vouch for the region (default: the system's); " +
+		"makes host:port mean https",
 	"joined-cluster": "the id of the one cluster that may be this region (default: the first to join)",
 }
 
@@ -42,13 +43,15 @@ func regionCommands(s *session.Session) *cobra.Command {
 		session.RPC(s, (*client.Client).GetRegion, bind.Spec{
 			Use: "get NAME", Short: "Show a region, and the prefixes and subnets that it has reported", Names: "region",
 		}, regionRecord),
-		session.List(s, (*client.Client).ListRegions, "List regions with their prefixes, their last contact and their spare room", regionTable),
+		session.List(s, (*client.Client).ListRegions, "List regions with their prefixes, their last contact and their spare room",
+			regionTable),
 		session.Update(s, (*client.Client).UpdateRegion, bind.Spec{
 			Example: "  allot region update ams --url https://ams1:7420,https://ams2:7420 --region-ca-file ams.pem",
 			Help:    regionHelp, Adapt: adaptRegionField, Omit: []string{"assigned-to"},
 		}),
 		session.RPC(s, (*client.Client).DeleteRegion, bind.Spec{
-			Use: "delete NAME", Short: "Remove a region that holds nothing, and revoke its token", Names: "region", NoVariable: []string{"revoke"},
+			Use: "delete NAME", Short: "Remove a region that holds nothing, and revoke its token", Names: "region",
+			NoVariable: []string{"revoke"},
 		}, func(r *allotv1.DeleteRegionResponse) render.Table {
 			if !r.GetDeleted() {
 				return session.NothingDeleted("region")
@@ -115,7 +118,8 @@ that the region has been given since.`,
 	}, func(r *allotv1.JoinRegionResponse) render.Table {
 		return render.Columns("BLOCK CIDRS GROWS-BY KEEPS-FREE", r.GetBlocks(), func(b *allotv1.Block) []any {
 			return []any{b.GetName(), b.GetCidrs(), b.GetGrowth().GetGrowBy(), b.GetGrowth().GetKeepFree()}
-		}).WithNote(fmt.Sprintf("This cluster is region %s. Carve subnets from these blocks, or let networks grow from them.", r.GetRegion()))
+		}).WithNote(fmt.Sprintf("This cluster is region %s. Carve subnets from these blocks, or let networks grow from them.",
+			r.GetRegion()))
 	})
 }
 
@@ -124,25 +128,27 @@ const shownPrefixes = 4
 
 // regionTable has one row for each region, so a count has a part for each family.
 func regionTable(r *allotv1.ListRegionsResponse) render.Table {
-	return render.Columns("NAME BLOCKS PREFIXES USED FREE UNCARVED LASTS CONTACT LABELS", r.GetRegions(), func(region *allotv1.Region) []any {
-		var used, free, uncarved []string
-		var lasts *durationpb.Duration
-		for _, room := range region.GetRooms() {
-			used, free = append(used, room.GetUsed()), append(free, render.ShortCount(room.GetFree()))
-			uncarved = append(uncarved, render.BlockCount(room.GetUncarved(), room.GetTotal()))
-			if room.GetLasts() != nil && (lasts == nil || room.GetLasts().AsDuration() < lasts.AsDuration()) {
-				lasts = room.GetLasts()
+	return render.Columns("NAME BLOCKS PREFIXES USED FREE UNCARVED LASTS CONTACT LABELS", r.GetRegions(),
+		func(region *allotv1.Region) []any {
+			var used, free, uncarved []string
+			var lasts *durationpb.Duration
+			for _, room := range region.GetRooms() {
+				used, free = append(used, room.GetUsed()), append(free, render.ShortCount(room.GetFree()))
+				uncarved = append(uncarved, render.BlockCount(room.GetUncarved(), room.GetTotal()))
+				if room.GetLasts() != nil && (lasts == nil || room.GetLasts().AsDuration() < lasts.AsDuration()) {
+					lasts = room.GetLasts()
+				}
 			}
-		}
-		cidrs := region.GetCidrs()
-		if len(cidrs) > shownPrefixes {
-			cidrs = append(cidrs[:shownPrefixes:shownPrefixes], "...")
-		}
-		return []any{
-			region.GetName(), region.GetBlocks(), cidrs, strings.Join(used, " + "), strings.Join(free, " + "), strings.Join(uncarved, " + "),
-			roughly(lasts), contact(region), region.GetLabels(),
-		}
-	}).DropEmpty("LABELS")
+			cidrs := region.GetCidrs()
+			if len(cidrs) > shownPrefixes {
+				cidrs = append(cidrs[:shownPrefixes:shownPrefixes], "...")
+			}
+			return []any{
+				region.GetName(), region.GetBlocks(), cidrs, strings.Join(used, " + "), strings.Join(free, " + "),
+				strings.Join(uncarved, " + "),
+				roughly(lasts), contact(region), region.GetLabels(),
+			}
+		}).DropEmpty("LABELS")
 }
 
 // roughly leaves a forecast, which may be nil, no more precision than it has.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -103,7 +102,7 @@ func (a *applier) apply(ctx context.Context, c *client.Client, proposal *converg
 			return err
 		}
 	}
-	var revisions []uint64
+	var ids []string
 	switch {
 	case a.dryRun:
 		fmt.Fprintln(stderr, "Dry run: nothing was changed.")
@@ -111,15 +110,14 @@ func (a *applier) apply(ctx context.Context, c *client.Client, proposal *converg
 		if err := a.confirm(ctx); err != nil {
 			return err
 		}
-		revisions, err = proposal.Apply(ctx, c, a.comment)
+		ids, err = proposal.Apply(ctx, c, a.comment)
 	}
-	written, undo := []string{}, []string{}
-	for _, revision := range revisions {
-		written, undo = append(written, strconv.FormatUint(revision, 10)), append(undo, fmt.Sprint("allot undo ", revision))
+	var undo []string
+	for _, id := range slices.Backward(ids) {
+		undo = append(undo, "allot undo --request-id "+id)
 	}
-	slices.Reverse(undo)
 	switch {
-	case err != nil && len(revisions) > 0:
+	case err != nil && len(ids) > 0:
 		return clierr.Partial(clierr.Reword(err, "%s\nPart of the plan is applied. Apply its files again to finish, or take it back: %s",
 			inOwnWords(err), strings.Join(undo, "; ")))
 	case client.MaybeApplied(err): // The usual hint names a flag that this command lacks.
@@ -129,9 +127,9 @@ func (a *applier) apply(ctx context.Context, c *client.Client, proposal *converg
 	case a.JSON():
 		return render.WriteJSON(a.cmd.OutOrStdout(), struct {
 			*converge.Proposal
-			Revisions []string `json:"revisions"`
-		}{proposal, written})
-	case len(revisions) > 0:
+			RequestIDs []string `json:"requestIds,omitempty"`
+		}{proposal, ids})
+	case len(ids) > 0:
 		fmt.Fprintf(stderr, "Applied. To take it back: %s\n", strings.Join(undo, "; "))
 	}
 	return nil

@@ -76,7 +76,7 @@ Each call may take 30s, unless --timeout is given.`,
 	im.source.Columns = new(importfile.ColumnMap)
 	flags.Var(im.source.Columns, "map", "say what a column is, as in 'Used by=owner'; =label keeps it as text, and =ignore leaves it out; "+
 		"repeat the flag")
-	flags.Func("date-order", "`dmy|mdy`, for a sheet whose dates do not show whether the day or the month is first", func(order string) error {
+	flags.Func("date-order", "`dmy|mdy`, for a sheet whose dates do not show whether day or month is first", func(order string) error {
 		if im.source.DateOrder = order; order != "dmy" && order != "mdy" {
 			return errors.New("use dmy or mdy")
 		}
@@ -199,7 +199,8 @@ func (im *importer) listers(ctx context.Context, c *client.Client) transfer.Clus
 	const fresh = allotv1.Consistency_CONSISTENCY_LINEARIZABLE
 	// A file may make the space, or else the check says what is wrong with it. A node of the first release has no pools.
 	unlessAbsent := func(err error) error {
-		if code := connect.CodeOf(err); code == connect.CodeNotFound || code == connect.CodeInvalidArgument || code == connect.CodeUnimplemented {
+		if code := connect.CodeOf(err); code == connect.CodeNotFound || code == connect.CodeInvalidArgument ||
+			code == connect.CodeUnimplemented {
 			return nil
 		}
 		return err

@@ -72,7 +72,7 @@ func (p *planner) compare(ctx context.Context, c *client.Client, plan *planfile.
 
 // inOwnWords names the record that was refused, in place of its step.
 func inOwnWords(err error) error {
-	refusal, ok := errors.AsType[*converge.Refusal](err)
+	refusal, ok := errors.AsType[*converge.RefusalError](err)
 	if !ok {
 		return err
 	}
@@ -217,7 +217,8 @@ func summary(p *converge.Proposal) []string {
 		lines = append(lines, fmt.Sprintf("Only --prune deletes the %s that these files no longer list.", render.Plural(p.Kept, "record")))
 	}
 	if p.Unchecked > 0 {
-		lines = append(lines, fmt.Sprintf("It takes several transactions, so the last %s could not be tried.", render.Plural(p.Unchecked, "write")))
+		lines = append(lines,
+			fmt.Sprintf("It takes several transactions, so the last %s could not be tried.", render.Plural(p.Unchecked, "write")))
 	}
 	return lines
 }

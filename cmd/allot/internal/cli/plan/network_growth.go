@@ -91,12 +91,13 @@ func updateNetworkCommand(s *session.Session) *cobra.Command {
   allot network update prod --family ipv6 --clear grow-from`)
 	spec.Long = "Change the given fields of a network; a list or a map is replaced whole.\n\n" + spec.Long
 	cmd := session.Update(s, update, spec)
-	cmd.Flags().Func("family", "which growth rule to change, `ipv4|ipv6` (default: that of --grow-from, or the only one)", func(text string) error {
-		if family = "ipv" + strings.TrimPrefix(strings.ToLower(text), "ipv"); family != "ipv4" && family != "ipv6" {
-			return errors.New("use ipv4 or ipv6")
-		}
-		return nil
-	})
+	cmd.Flags().Func("family", "which growth rule to change, `ipv4|ipv6` (default: that of --grow-from, or the only one)",
+		func(text string) error {
+			if family = "ipv" + strings.TrimPrefix(strings.ToLower(text), "ipv"); family != "ipv4" && family != "ipv6" {
+				return errors.New("use ipv4 or ipv6")
+			}
+			return nil
+		})
 	bind.CompleteFlag(cmd, "family", bind.Choices("ipv4", "ipv6"))
 	bind.RefuseVariables(cmd, "family")
 	return cmd
@@ -119,6 +120,7 @@ func meansIPv6(ctx context.Context, c *client.Client, request *allotv1.UpdateNet
 }
 
 func isIPv6Block(ctx context.Context, c *client.Client, name, space string) (bool, error) {
-	found, err := c.GetBlock(ctx, &allotv1.GetBlockRequest{Name: name, Space: space, Consistency: allotv1.Consistency_CONSISTENCY_LINEARIZABLE})
+	found, err := c.GetBlock(ctx,
+		&allotv1.GetBlockRequest{Name: name, Space: space, Consistency: allotv1.Consistency_CONSISTENCY_LINEARIZABLE})
 	return slices.ContainsFunc(found.GetBlock().GetCidrs(), func(cidr string) bool { return strings.Contains(cidr, ":") }), err
 }

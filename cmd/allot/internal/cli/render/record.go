@@ -39,7 +39,8 @@ var captions = map[string]string{
 	"create_time": "Created", "expire_time": "Expires", "allocations": "Addresses", "dhcp_dynamic": "Dynamic DHCP",
 	"has_token": "Token", "inherited_labels": "Inherited", "ca": "Own CA", "cluster_id": "Joined cluster", "contact_time": "Last contact",
 	"report_time": "Time",
-	"cidr":        "CIDR", "cidrs": "CIDRs", "dhcp": "DHCP", "dns": "DNS", "mac": "MAC", "mib": "MiB", "mtu": "MTU", "ntp": "NTP", "urls": "URLs",
+	"cidr":        "CIDR", "cidrs": "CIDRs", "dhcp": "DHCP", "dns": "DNS", "mac": "MAC", "mib": "MiB", "mtu": "MTU", "ntp": "NTP",
+	"urls": "URLs",
 	"vlan": "VLAN", "vni": "VNI",
 }
 

@@ -21,18 +21,19 @@ import (
 // lookAhead is all the time that a warning may cost a write.
 const lookAhead = time.Second
 
-// edit matches the requests that change a record, and its kind unless that is an address or is in the request.
+// edit matches the requests that change a record, and its kind unless that is an address or the command says.
 var edit = regexp.MustCompile(`^(?:(?:Update|Delete|Split|Merge|Move)(Space|Policy|Pool|Network|Block|Subnet|Reservation|Allocation)s?|` +
-	`Rename|Release)Request$`)
+	`Rename|Release|TransferAddresses|Renumber)Request$`)
 
 // WarnIfManaged says so before a request changes a record that a plan's files or Terraform own. It is silent if it cannot tell.
-func (s *Session) WarnIfManaged(ctx context.Context, cmd *cobra.Command, c *client.Client, request proto.Message) {
+// named is the kind of record that the command names, if any.
+func (s *Session) WarnIfManaged(ctx context.Context, cmd *cobra.Command, c *client.Client, request proto.Message, named string) {
 	m := request.ProtoReflect()
 	match := edit.FindStringSubmatch(string(m.Descriptor().Name()))
 	if match == nil {
 		return
 	}
-	kind := cmp.Or(strings.ToLower(match[1]), textOf(m, "kind"), "allocation")
+	kind := cmp.Or(strings.ToLower(match[1]), named, "allocation")
 	names := []string{cmp.Or(textOf(m, "name"), textOf(m, "address"))}
 	if field := m.Descriptor().Fields().ByName(protoreflect.Name(kind)); field != nil && field.Message() != nil {
 		names[0] = cmp.Or(textOf(m.Get(field).Message(), "name"), textOf(m.Get(field).Message(), "address"))

@@ -60,7 +60,7 @@ func RPCWithRequest[Request proto.Message, Reply Response](
 			if !spec.Untimed {
 				call = WithTimeout(s, call)
 			}
-			s.WarnIfManaged(ctx, cmd, c, request)
+			s.WarnIfManaged(ctx, cmd, c, request, spec.Names)
 			noteDroppedLabels := s.watchLabels(cmd, request)
 			var answer Reply
 			if spec.OnePage {
