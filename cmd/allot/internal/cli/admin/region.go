@@ -82,7 +82,8 @@ func createRegionCommand(s *session.Session) *cobra.Command {
 				`Already there: nothing was changed. For a new token, run "allot token revoke region-%s" first.`, name))
 		}
 		return render.Sentence("%s", r.GetSecret()).WithNote(fmt.Sprintf(
-			"This is the token of region %s, and is not shown again. In that cluster, run: allot region join URLS --region-token-file FILE", name))
+			"This is the token of region %s, and is not shown again. "+
+				"In that cluster, run: allot region join URLS --region-token-file FILE", name))
 	})
 }
 
@@ -102,7 +103,8 @@ that the region has been given since.`,
 		Example: "  allot region join https://g1:7420,https://g2:7420 --region-token-file ams.token --parent-ca-file global.pem",
 		Help: bind.Help{
 			"region-token-file": `the file with the token that "allot region create" printed (required)`,
-			"parent-ca-file":    "the PEM file of the authorities that vouch for the parent (default: the system's); makes host:port mean https",
+			"parent-ca-file": "the PEM file of the authorities that vouch for the parent (default: the system's); " +
+				"makes host:port mean https",
 		},
 		Adapt: func(f *bind.Field) {
 			switch f.Name {
