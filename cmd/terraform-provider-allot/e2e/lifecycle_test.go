@@ -74,6 +74,13 @@ func TestIntegrationEveryResource(t *testing.T) {
 	heir.apply(4, 7, 0, second)
 	heir.wantEmptyPlan(second)
 
+	// What others rename gets its name back, and nothing is replaced.
+	for _, kind := range []string{"block site2", "pool vlans2", "policy edges2", "network prod2", "subnet web2"} {
+		w.allot(strings.Replace(kind, " ", " rename --space lab2 ", 1) + " other")
+	}
+	w.want(heir.tofu("apply", "-auto-approve", second), "Resources: 0 added,", "changed, 0 destroyed")
+	heir.wantEmptyPlan(second)
+
 	// After the loss of the state all is adopted, and only the token is new.
 	heir.loseState()
 	heir.apply(all, 0, 0, second)

@@ -50,6 +50,14 @@ func named(message proto.Message, doc, without string, special ...attribute) *ki
 		get: func(ctx context.Context, s *session, state object) (object, error) {
 			return s.lookUp(ctx, "Get"+title, pick(state, key...), name, strings.ToUpper(name)+"_NOT_FOUND")
 		},
+		renamed: func(ctx context.Context, s *session, state object) (object, error) {
+			plural := strings.Replace(title+"s", "ys", "ies", 1)
+			request := with(pick(state, key[1:]...), object{"labels": object{instanceLabel: state["instance"]}})
+			return s.first(ctx, "List"+plural, request, strings.ToLower(plural), func(record object) bool {
+				// Others inherit the label, and the parts of a split subnet all have it.
+				return as[object](record["labels"])[instanceLabel] == state["instance"] && same("cidr", record["cidr"], state["cidr"])
+			})
+		},
 		create: func(ctx context.Context, s *session, plan object) (object, error) {
 			return s.record(ctx, "Create"+title, with(plan, object{name: plan}), name) // CreateSpace takes the fields, the others a record.
 		},

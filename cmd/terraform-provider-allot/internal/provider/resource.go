@@ -26,6 +26,8 @@ type kind struct {
 
 	// get returns the record that has the key of state, or nil.
 	get func(ctx context.Context, s *session, state object) (object, error)
+	// renamed returns the record that has the instance of state under another name, or nil. It is set for kinds that can be renamed.
+	renamed func(ctx context.Context, s *session, state object) (object, error)
 	// find returns the record that creating plan would meet, or nil. The default is get.
 	find   func(ctx context.Context, s *session, plan object) (object, error)
 	create func(ctx context.Context, s *session, plan object) (object, error)
@@ -130,6 +132,10 @@ func agrees(name string, value any, record object) bool {
 func (m *managed) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
 	state := objectOf(req.State.Raw)
 	record, err := m.current(ctx, state)
+	if err == nil && !m.owns(state, record) && m.renamed != nil && text(state["instance"]) != "" {
+		record, err = m.renamed(ctx, m.s, state)
+		record = unmarked(record)
+	}
 	if failed(&resp.Diagnostics, "Cannot read the "+m.name, err) {
 		return
 	}
