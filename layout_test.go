@@ -137,7 +137,7 @@ func TestProviderKnowsOnlyTheClient(t *testing.T) {
 		for _, imported := range imports {
 			pkg, ours := strings.CutPrefix(imported, module)
 			if ours && within(file, "cmd/terraform-provider-allot") && !strings.HasSuffix(file, "_test.go") &&
-				!within(pkg, "cmd/terraform-provider-allot", "rpc/client", "rpc/allotv1", "alloc", "cmd/internal/duration") {
+				!within(pkg, "cmd/terraform-provider-allot", "rpc/client", "rpc/allotv1", "rpc/apitext", "alloc", "cmd/internal/duration") {
 				t.Errorf("%s imports %s, but may use only the client and the parsers", file, pkg)
 			}
 		}

@@ -88,6 +88,8 @@ func sampleLine(t *testing.T, cmd *cobra.Command) []string {
 		"snapshot save": {filepath.Join(t.TempDir(), "backup")},
 		"ip reconcile":  {"--label=a=b", "--live=vm"},
 		"subnet split":  {"web", "--prefix-length=25"},
+		"plan":          {"--file=" + writeFile(t, "{managedBy: a, networks: [{name: n}]}")},
+		"apply":         {"--file=" + writeFile(t, "{managedBy: a, networks: [{name: n}]}"), "--yes"},
 		"undo":          {"1"},
 		"region join":   {"x", "--region-token-file=" + writeFile(t, "secret")},
 		"token create":  {"ci", "--role=reader"},
