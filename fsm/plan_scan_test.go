@@ -103,7 +103,7 @@ func (c jumble) operation() command.Operation {
 		block.Prefixes = []netip.Prefix{c.prefix(3, 4, 5, 6), c.prefix(3, 4)}[:1+c.IntN(2)]
 		return &command.CreateBlock{Block: block}
 	case 11:
-		return &command.DeleteBlock{Name: block.Name, KeepContents: len(block.Labels) > 0}
+		return &command.DeleteBlock{Name: block.Name, KeepContents: c.format > 1 && len(block.Labels) > 0}
 	case 12:
 		spec := record.Network{Meta: record.Meta{Name: c.network(), Labels: c.labels(4)}}
 		return &command.Update[record.Network]{Spec: spec, Fields: []string{"labels"}}
