@@ -180,7 +180,11 @@ func state(t *testing.T, export string) (lines []string) {
 
 func TestAPlanGivesOneStateWhateverCameBefore(t *testing.T) {
 	newTenant := startNode(t)
-	for seed := range *pairs {
+	count := *pairs
+	if testing.Short() {
+		count /= 10
+	}
+	for seed := range count {
 		p := &planner{Rand: rand.New(rand.NewPCG(uint64(seed), 1))}
 		first, second := p.plan(), p.plan()
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
