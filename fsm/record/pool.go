@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/allot-ipam/allot/alloc"
 )
 
 // NumberKind is what a pool hands out.
@@ -76,6 +78,33 @@ func MACOf(number uint64) MAC { return MAC(binary.BigEndian.AppendUint64(nil, nu
 type NumberRange struct {
 	First uint64 `cbor:"1,keyasint"`
 	Last  uint64 `cbor:"2,keyasint"`
+}
+
+// ParseNumber reads a VLAN, a VNI or a MAC.
+func ParseNumber(text string) (uint64, error) {
+	if mac, err := alloc.ParseMAC(text); err == nil {
+		return MAC(mac).Number(), nil
+	}
+	if number, err := strconv.ParseUint(text, 10, 32); err == nil && number <= MaxVNI {
+		return number, nil
+	}
+	return 0, fmt.Errorf("%.64q is no VLAN, VNI or MAC; write it like 100 or 02:00:5e:00:00:01", text)
+}
+
+// ParseNumberRange reads "a" or "a-b". A MAC may have hyphens of its own, so the middle one parts the two.
+func ParseNumberRange(text string) (NumberRange, error) {
+	from, to := text, text
+	if _, err := ParseNumber(text); err != nil {
+		parts := strings.SplitN(text, "-", 13)
+		from, to = strings.Join(parts[:len(parts)/2], "-"), strings.Join(parts[len(parts)/2:], "-")
+	}
+	first, err1 := ParseNumber(strings.TrimSpace(from))
+	last, err2 := ParseNumber(strings.TrimSpace(to))
+	if err1 != nil || err2 != nil || first > last {
+		return NumberRange{}, fmt.Errorf(
+			"%.64q is no rising range of VLANs, VNIs or MACs; write 100-199 or 02:00:5e:00:00:00-02:00:5e:00:ff:ff", text)
+	}
+	return NumberRange{First: first, Last: last}, nil
 }
 
 // MergeNumbers returns the same numbers as the fewest ranges, in order.

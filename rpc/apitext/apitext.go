@@ -39,3 +39,6 @@ const ManagedByLabel = "allot.managed-by"
 // InstanceLabel is the key of the label by which Terraform tells a record from the one that has replaced it, and a plan its
 // address from one that has been transferred.
 const InstanceLabel = "allot.instance"
+
+// NoGateway is how the API spells a subnet without one.
+const NoGateway = "none"

@@ -30,7 +30,7 @@ func (s handlers) GetPool(ctx context.Context, req *pb.GetPoolRequest) (*pb.GetP
 	name := c.RequiredName("name", req.GetName())
 	var number uint64
 	if req.GetNumber() != "" {
-		number = convert.Parsed(&c.Parser, "number", req.GetNumber(), convert.ParseNumber)
+		number = convert.Parsed(&c.Parser, "number", req.GetNumber(), record.ParseNumber)
 	}
 	response := new(pb.GetPoolResponse)
 	return response, c.Scan(ctx, req, func(v *query.View) *record.Error {

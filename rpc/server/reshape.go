@@ -10,6 +10,7 @@ import (
 	"github.com/allot-ipam/allot/fsm/command"
 	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/apitext"
 	"github.com/allot-ipam/allot/rpc/server/internal/convert"
 )
 
@@ -47,7 +48,7 @@ func (s handlers) SplitSubnet(ctx context.Context, req *pb.SplitSubnetRequest) (
 	c := s.Begin(ctx, req)
 	op := &command.SplitSubnet{
 		Subnet: c.Ref("name", c.Require("name", req.GetName())), Bits: c.Bits("prefixLength", req.GetPrefixLength()),
-		NoGateways: slices.Equal(req.GetGateways(), []string{convert.NoGateway}), IfRevision: req.GetIfRevision(),
+		NoGateways: slices.Equal(req.GetGateways(), []string{apitext.NoGateway}), IfRevision: req.GetIfRevision(),
 	}
 	if c.Check(op.Bits != 0, "prefixLength", "is required"); !op.NoGateways {
 		op.Gateways = convert.List(&c.Parser, "gateways", req.GetGateways(), command.MaxParts, alloc.ParseAddr)

@@ -3,13 +3,12 @@ package converge
 import (
 	"cmp"
 	"slices"
-	"strconv"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/allot-ipam/allot/cmd/allot/internal/planfile"
+	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/apitext"
 )
@@ -95,7 +94,7 @@ func fillDefaults(it *item, pools []*item) {
 		}
 	}
 	if want, ok := it.want.(*allotv1.Pool); ok && it.old != nil {
-		if old := it.old.(*allotv1.Pool); slices.Equal(spansOf(want), spansOf(old)) && want.GetKind() != "mac" {
+		if old := it.old.(*allotv1.Pool); slices.Equal(numbersOf(want), numbersOf(old)) {
 			want.Ranges = old.GetRanges()
 		}
 	}
@@ -118,25 +117,14 @@ func fillDefaults(it *item, pools []*item) {
 // willHave reports whether a pool has a number once the plan is applied.
 func (it *item) willHave(kind string, number uint64) bool {
 	pool := cmp.Or(it.want, it.old).(*allotv1.Pool)
-	return !it.doomed && pool.GetKind() == kind &&
-		slices.ContainsFunc(spansOf(pool), func(span [2]uint64) bool { return span[0] <= number && number <= span[1] })
+	return !it.doomed && pool.GetKind() == kind && (&record.Pool{Ranges: numbersOf(pool)}).Contains(number)
 }
 
-// spansOf returns the first and last of each run of a pool's VLANs or VNIs, in order. What is no number counts as zero.
-func spansOf(pool *allotv1.Pool) (merged [][2]uint64) {
-	var spans [][2]uint64
-	for _, text := range pool.GetRanges() {
-		ends := strings.Split(text, "-")
-		first, _ := strconv.ParseUint(ends[0], 10, 32)
-		last, _ := strconv.ParseUint(ends[len(ends)-1], 10, 32)
-		spans = append(spans, [2]uint64{first, last})
+// numbersOf returns a pool's ranges as the cluster keeps them. A bad one is empty here, and the dry run names it.
+func numbersOf(pool *allotv1.Pool) []record.NumberRange {
+	ranges := make([]record.NumberRange, len(pool.GetRanges()))
+	for i, text := range pool.GetRanges() {
+		ranges[i], _ = record.ParseNumberRange(text)
 	}
-	for _, span := range slices.SortedFunc(slices.Values(spans), func(a, b [2]uint64) int { return cmp.Compare(a[0], b[0]) }) {
-		if last := len(merged) - 1; last >= 0 && span[0] <= merged[last][1]+1 {
-			merged[last][1] = max(merged[last][1], span[1])
-		} else {
-			merged = append(merged, span)
-		}
-	}
-	return merged
+	return record.MergeNumbers(ranges)
 }

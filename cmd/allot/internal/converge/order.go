@@ -126,9 +126,7 @@ func (k *comparison) letGo() map[*item]bool {
 		if it.untagged {
 			fields = tagFields
 		}
-		if regrown[it] = growthRules(it.old) != nil && (it.doomed || it.want != nil && (slices.ContainsFunc(it.differences(),
-			func(field string) bool { return slices.Contains(growthFields, field) }) || slices.ContainsFunc(growthRules(it.old),
-			func(rule *allotv1.NetworkGrowth) bool { return remade[[2]string{it.space, rule.GetGrowFrom()}] }))); regrown[it] {
+		if regrown[it] = it.losesGrowthRules(remade); regrown[it] {
 			fields = slices.Concat(fields, growthFields)
 		}
 		if fields != nil {
@@ -140,6 +138,18 @@ func (k *comparison) letGo() map[*item]bool {
 		}
 	}
 	return regrown
+}
+
+// losesGrowthRules reports whether a network has rules that end, change, or draw on one of the blocks that are deleted.
+func (it *item) losesGrowthRules(deleted map[[2]string]bool) bool {
+	rules := growthRules(it.old)
+	if rules == nil {
+		return false
+	} else if it.want == nil {
+		return it.doomed
+	}
+	return slices.ContainsFunc(it.differences(), func(field string) bool { return slices.Contains(growthFields, field) }) ||
+		slices.ContainsFunc(rules, func(rule *allotv1.NetworkGrowth) bool { return deleted[[2]string{it.space, rule.GetGrowFrom()}] })
 }
 
 func (k *comparison) remove(items []*item) {

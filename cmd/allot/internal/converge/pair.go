@@ -3,13 +3,11 @@ package converge
 import (
 	"cmp"
 	"context"
-	"net/netip"
 	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/allot-ipam/allot/alloc"
 	"github.com/allot-ipam/allot/cmd/allot/internal/planfile"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 	"github.com/allot-ipam/allot/rpc/apitext"
@@ -39,9 +37,6 @@ func (k *comparison) pairAll(ctx context.Context) (*allotv1.ResponseHeader, erro
 	k.spaces = pair(planfile.Space, "", listed[""][planfile.Space], spaces)
 	for _, space := range k.spaces {
 		name, items := space.name(), map[planfile.Kind][]*item{}
-		if k.items[name] != nil { // A renamed space has left its name to a new one.
-			continue
-		}
 		for _, kind := range planfile.Kinds[1:] {
 			var old []proto.Message
 			if space.old != nil {
@@ -63,7 +58,7 @@ func (k *comparison) pairAll(ctx context.Context) (*allotv1.ResponseHeader, erro
 
 // placeOf returns the CIDRs by which a block or a subnet is known under any name, or "".
 func placeOf(record proto.Message) string {
-	return strings.Join(planfile.Texts(ownPrefixes(record)), " ")
+	return strings.Join(planfile.Texts(planfile.OwnPrefixes(record)), " ")
 }
 
 // pair goes by CIDR, then by renamedFrom, then by name. What is left of the cluster's records follows those of the files.
@@ -122,14 +117,6 @@ func pair(kind planfile.Kind, space string, listed []*planfile.Item, records []p
 		}
 	}
 	return items
-}
-
-// ownPrefixes leaves out what a block has grown.
-func ownPrefixes(record proto.Message) []netip.Prefix {
-	if block, ok := record.(*allotv1.Block); ok && len(block.GetGrownCidrs()) > 0 {
-		return alloc.Merge(planfile.Prefixes(block), planfile.Prefixes(&allotv1.Block{Cidrs: block.GetGrownCidrs()}))
-	}
-	return planfile.Prefixes(record)
 }
 
 // followRenames has the cluster's records refer to others as they will once those are renamed.

@@ -155,7 +155,7 @@ func (k *comparison) keepPlaces(items map[planfile.Kind][]*item) {
 	}
 	taken, _ := builder.IPSet()
 	for _, it := range listed {
-		want, had, parent := planfile.Prefixes(it.want), ownPrefixes(it.old), planfile.ParentOf(it.want)
+		want, had, parent := planfile.Prefixes(it.want), planfile.OwnPrefixes(it.old), planfile.ParentOf(it.want)
 		bits := int(it.want.(interface{ GetPrefixLength() uint32 }).GetPrefixLength())
 		if it.kind == planfile.Subnet && had != nil && want == nil && bits != 0 { // It is resized where it is, if it can be.
 			resized := netip.PrefixFrom(had[0].Addr(), bits)
@@ -178,7 +178,7 @@ func (k *comparison) keepPlaces(items map[planfile.Kind][]*item) {
 			want = had
 		}
 		if old, ok := it.old.(*allotv1.Block); ok {
-			want = alloc.Merge(append(want, planfile.Prefixes(&allotv1.Block{Cidrs: old.GetGrownCidrs()})...), nil)
+			want = alloc.Merge(append(want, planfile.Grown(old)...), nil)
 		}
 		if setPrefixes(it.want, want); it.kind == planfile.Block {
 			extents[it.name()] = want

@@ -2,7 +2,6 @@ package importfile
 
 import (
 	"cmp"
-	"encoding/binary"
 	"encoding/hex"
 	"maps"
 	"net/netip"
@@ -310,16 +309,15 @@ func clientOctets(text string) []byte {
 
 // reserveForClient fills in whom a reservation is for: a MAC if the client's identifier or DUID has one, or else an owner.
 func (s *recordSet) reserveForClient(r *allotv1.Reservation, addr netip.Addr, id []byte) {
-	hardware := id
+	r.Mac = dhcpowner.MAC(uint8(dhcpowner.Ethernet), id)
 	switch {
 	case addr.Is4() && len(id) == 7 && id[0] == dhcpowner.Ethernet:
-		hardware = id[1:]
-	case addr.Is6() && len(id) == 14 && binary.BigEndian.Uint32(id) == 1<<16|dhcpowner.Ethernet,
-		addr.Is6() && len(id) == 10 && binary.BigEndian.Uint32(id) == 3<<16|dhcpowner.Ethernet:
-		hardware = id[len(id)-6:]
+		r.Mac = dhcpowner.MAC(id[0], id[1:])
+	case addr.Is6() && macOfDUID(id) != "":
+		r.Mac = macOfDUID(id)
 		s.noteRow("reserved for the MAC in their DUID")
 	}
-	switch r.Mac = dhcpowner.MAC(uint8(dhcpowner.Ethernet), hardware); {
+	switch {
 	case r.GetMac() != "":
 		return
 	case !slices.ContainsFunc(id, func(octet byte) bool { return octet != 0 }):

@@ -28,6 +28,19 @@ func Prefixes(record any) (prefixes []netip.Prefix) {
 	return prefixes
 }
 
+// Grown returns the prefixes that a block has grown.
+func Grown(block *allotv1.Block) []netip.Prefix {
+	return Prefixes(&allotv1.Block{Cidrs: block.GetGrownCidrs()})
+}
+
+// OwnPrefixes is [Prefixes] without those.
+func OwnPrefixes(record any) []netip.Prefix {
+	if block, ok := record.(*allotv1.Block); ok && len(block.GetGrownCidrs()) > 0 {
+		return alloc.Merge(Prefixes(block), Grown(block))
+	}
+	return Prefixes(record)
+}
+
 // Covers reports whether all of inner lies in outer, which is merged.
 func Covers(outer, inner []netip.Prefix) bool {
 	return !slices.ContainsFunc(inner, func(p netip.Prefix) bool {

@@ -30,8 +30,6 @@ const (
 	DefaultSpace = "default"
 	// PublicSpace is there without being made, as the default one is.
 	PublicSpace = "public"
-	// NoGateway is how the API spells a subnet without one.
-	NoGateway = "none"
 
 	managedByKey, renamedFromKey = "managedBy", "renamedFrom"
 )

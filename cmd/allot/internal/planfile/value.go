@@ -14,6 +14,7 @@ import (
 
 	"github.com/allot-ipam/allot/alloc"
 	"github.com/allot-ipam/allot/cmd/internal/duration"
+	"github.com/allot-ipam/allot/rpc/apitext"
 )
 
 // This file turns YAML into a field's value, and back.
@@ -110,7 +111,8 @@ func canonical(field protoreflect.FieldDescriptor, text string) (string, error) 
 	case name == "cidr" || name == "cidrs" || name == "destination":
 		prefix, err := alloc.ParsePrefix(text)
 		return prefix.String(), err
-	case name == "gateway" && text != NoGateway || name == "dns_servers" || name == "via" || name == "address" && in == "Allocation":
+	case name == "gateway" && text != apitext.NoGateway || name == "dns_servers" || name == "via" || name == "address" &&
+		in == "Allocation":
 		addr, err := alloc.ParseAddr(text)
 		return addr.String(), err
 	case name == "exclude" || name == "ranges" && in == "Subnet" || name == "address":

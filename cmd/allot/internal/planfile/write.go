@@ -124,7 +124,7 @@ func (w *Writer) insert(space *branch, kind Kind, record proto.Message) {
 		}
 	case *allotv1.Block:
 		outer := cmp.Or(space.blocks[record.GetParent()], space)
-		own := alloc.Merge(prefixes, Prefixes(&allotv1.Block{Cidrs: record.GetGrownCidrs()}))
+		own := OwnPrefixes(record)
 		if outer != space && !Covers(Prefixes(outer.record), own) { // It lies in what its parent has grown.
 			outer = space
 		} else if outer != space {
@@ -159,7 +159,7 @@ func DefaultGateway(p netip.Prefix) string {
 	if gateway, has := alloc.DefaultGateway(p); has {
 		return gateway.String()
 	}
-	return NoGateway
+	return apitext.NoGateway
 }
 
 // Close writes the file.

@@ -12,6 +12,7 @@ import (
 	"github.com/allot-ipam/allot/alloc"
 	"github.com/allot-ipam/allot/cmd/allot/internal/importfile"
 	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/apitext"
 )
 
 // This file finds each address its subnet.
@@ -90,7 +91,7 @@ func (s *settler) makeSubnet(a address, mask netip.Prefix) {
 		free, _ = a.addr.Prefix(free.Bits() + 1)
 	}
 	subnet := &allotv1.Subnet{
-		Space: a.in.name, Cidr: free.String(), Gateway: noGateway, GatewayAssumed: true, UseFirstAndLast: free != mask,
+		Space: a.in.name, Cidr: free.String(), Gateway: apitext.NoGateway, GatewayAssumed: true, UseFirstAndLast: free != mask,
 	}
 	importfile.ChooseNothing(subnet, free)
 	e := s.create(a.row, &allotv1.Record{Kind: &allotv1.Record_Subnet{Subnet: subnet}})

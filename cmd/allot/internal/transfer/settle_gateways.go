@@ -15,11 +15,8 @@ import (
 
 // This file holds a gateway that is only assumed against what the addresses show.
 
-const (
-	noGateway = "none"
-	// maxGatewayNotes is how many subnets of a file are named.
-	maxGatewayNotes = 10
-)
+// maxGatewayNotes is how many subnets of a file are named.
+const maxGatewayNotes = 10
 
 var (
 	// mayRoute is enough to leave an assumed gateway where it is.
@@ -121,7 +118,7 @@ func (s *settler) settleGateway(in *space, p *prefix) {
 		gateway = cmp.Or(gateway, subnet.GetGateway())
 	}
 	// A name alone moves nothing: that would free an address which may be the router's.
-	from, moved := evidence.against, noGateway
+	from, moved := evidence.against, apitext.NoGateway
 	if len(evidence.routers) == 1 {
 		moved = evidence.routers[0].addr.String()
 	}
@@ -138,7 +135,7 @@ func (s *settler) settleGateway(in *space, p *prefix) {
 	for _, subnet := range p.planned() {
 		subnet.Gateway, subnet.GatewayAssumed = moved, true
 	}
-	if moved != noGateway {
+	if moved != apitext.NoGateway {
 		s.unpack(evidence.routers[0].row).GetAllocation().AllowGateway = true
 	}
 	file := s.fileOf(*from)

@@ -13,6 +13,7 @@ import (
 	"github.com/allot-ipam/allot/alloc"
 	"github.com/allot-ipam/allot/cmd/allot/internal/importfile"
 	"github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/apitext"
 )
 
 // This file decides what becomes of prefixes that lie in each other, since subnets may not.
@@ -246,7 +247,7 @@ func (p *prefix) onlyMarksInside() bool {
 func (e *entry) hasSettings() bool {
 	rest := proto.CloneOf(e.GetSubnet())
 	rest.Name, rest.Cidr, rest.Space, rest.Description, rest.Labels, rest.Draining, rest.UseFirstAndLast = "", "", "", "", nil, false, false
-	if rest.GetGateway() == noGateway {
+	if rest.GetGateway() == apitext.NoGateway {
 		rest.Gateway = ""
 	}
 	return proto.Size(rest) > 0

@@ -2,9 +2,8 @@ package transfer
 
 import (
 	"slices"
-	"strconv"
-	"strings"
 
+	"github.com/allot-ipam/allot/fsm/record"
 	"github.com/allot-ipam/allot/rpc/allotv1"
 )
 
@@ -55,10 +54,8 @@ func poolsWith(pools []*allotv1.Pool, vlan uint32) int {
 	names := map[string]bool{}
 	for _, pool := range pools {
 		for _, span := range pool.GetRanges() {
-			ends := strings.Split(span, "-")
-			first, _ := strconv.Atoi(ends[0])
-			last, _ := strconv.Atoi(ends[len(ends)-1])
-			if pool.GetKind() == "vlan" && first <= int(vlan) && int(vlan) <= last {
+			numbers, err := record.ParseNumberRange(span)
+			if err == nil && pool.GetKind() == "vlan" && numbers.First <= uint64(vlan) && uint64(vlan) <= numbers.Last {
 				names[pool.GetName()] = true
 			}
 		}

@@ -1,11 +1,8 @@
 package convert
 
 import (
-	"fmt"
-	"strconv"
 	"strings"
 
-	"github.com/allot-ipam/allot/alloc"
 	"github.com/allot-ipam/allot/fsm/command"
 	"github.com/allot-ipam/allot/fsm/query"
 	"github.com/allot-ipam/allot/fsm/record"
@@ -21,35 +18,8 @@ var Pools = Kind[record.Pool, *pb.Pool]{
 func (p *Parser) pool(in *pb.Pool) record.Pool {
 	return record.Pool{
 		Meta: p.Meta("pool.", in), Kind: record.NumberKind(strings.ToLower(p.Text("pool.kind", in.GetKind()))),
-		Ranges: record.MergeNumbers(List(p, "pool.ranges", in.GetRanges(), record.MaxPoolRanges, parseNumbers)),
+		Ranges: record.MergeNumbers(List(p, "pool.ranges", in.GetRanges(), record.MaxPoolRanges, record.ParseNumberRange)),
 	}
-}
-
-// ParseNumber reads a VLAN, a VNI or a MAC.
-func ParseNumber(text string) (uint64, error) {
-	if mac, err := alloc.ParseMAC(text); err == nil {
-		return record.MAC(mac).Number(), nil
-	}
-	if number, err := strconv.ParseUint(text, 10, 32); err == nil && number <= record.MaxVNI {
-		return number, nil
-	}
-	return 0, fmt.Errorf("%.64q is no VLAN, VNI or MAC; write it like 100 or 02:00:5e:00:00:01", text)
-}
-
-// parseNumbers reads "a" or "a-b". A MAC may have hyphens of its own, so the middle one parts the two.
-func parseNumbers(text string) (record.NumberRange, error) {
-	from, to := text, text
-	if _, err := ParseNumber(text); err != nil {
-		parts := strings.SplitN(text, "-", 13)
-		from, to = strings.Join(parts[:len(parts)/2], "-"), strings.Join(parts[len(parts)/2:], "-")
-	}
-	first, err1 := ParseNumber(strings.TrimSpace(from))
-	last, err2 := ParseNumber(strings.TrimSpace(to))
-	if err1 != nil || err2 != nil || first > last {
-		return record.NumberRange{}, fmt.Errorf(
-			"%.64q is no rising range of VLANs, VNIs or MACs; write 100-199 or 02:00:5e:00:00:00-02:00:5e:00:ff:ff", text)
-	}
-	return record.NumberRange{First: first, Last: last}, nil
 }
 
 func (f *Formatter) FormatPool(r *record.Pool) *pb.Pool {

@@ -8,10 +8,8 @@ import (
 	"github.com/allot-ipam/allot/fsm/query"
 	"github.com/allot-ipam/allot/fsm/record"
 	pb "github.com/allot-ipam/allot/rpc/allotv1"
+	"github.com/allot-ipam/allot/rpc/apitext"
 )
-
-// NoGateway is how the API spells a subnet without one.
-const NoGateway = "none"
 
 // Subnet parses all but the name, which means different things to different calls.
 func (p *Parser) Subnet(in *pb.Subnet) record.Subnet {
@@ -34,7 +32,7 @@ func (p *Parser) Subnet(in *pb.Subnet) record.Subnet {
 		Driver:       p.Name("subnet.driver", in.GetDriver()),
 	}
 	Parsed(p, "subnet.strategy", out.Strategy, alloc.StrategyNamed)
-	if in.GetGateway() != NoGateway {
+	if in.GetGateway() != apitext.NoGateway {
 		out.Gateway = p.Addr("subnet.gateway", in.GetGateway())
 	}
 	return out
@@ -44,7 +42,7 @@ func (f *Formatter) FormatSubnet(n *record.Subnet, block string) *pb.Subnet {
 	return &pb.Subnet{
 		Name:            n.Name,
 		Cidr:            n.Prefix.String(),
-		Gateway:         cmp.Or(FormatAddr(n.Gateway), NoGateway),
+		Gateway:         cmp.Or(FormatAddr(n.Gateway), apitext.NoGateway),
 		Ranges:          FormatAll(n.Ranges),
 		Exclude:         FormatAll(n.Exclude),
 		Strategy:        n.Strategy,

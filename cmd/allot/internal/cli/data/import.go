@@ -19,7 +19,6 @@ import (
 
 	"connectrpc.com/connect"
 	"github.com/spf13/cobra"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/bind"
 	"github.com/allot-ipam/allot/cmd/allot/internal/cli/clierr"
@@ -232,12 +231,8 @@ func (im *importer) listers(ctx context.Context, c *client.Client) transfer.Clus
 // takeBack undoes what the import has written, and reports whether it could.
 func (im *importer) takeBack(ctx context.Context, c *client.Client) bool {
 	request := &allotv1.UndoRequest{OfRequestId: im.target.RequestID, Comment: "the import was refused part way"}
-	for {
-		response, err := session.WithTimeout(im.Session, c.Undo)(ctx, proto.CloneOf(request))
-		if request.BeforeRevision = response.GetNextBeforeRevision(); err != nil || request.GetBeforeRevision() == 0 {
-			return err == nil && len(response.GetGaps()) == 0
-		}
-	}
+	total, err := undo(ctx, request, session.WithTimeout(im.Session, c.Undo))
+	return err == nil && len(total.GetGaps()) == 0
 }
 
 func (im *importer) describeFiles(plan *transfer.Plan, tenant string) {
