@@ -335,3 +335,12 @@ func FuzzSheet(f *testing.F) {
 func FuzzWorkbook(f *testing.F) { fuzzFormat(f, "xlsx", string(workbook(f))) }
 func FuzzKea(f *testing.F)      { fuzzFormat(f, "kea", kea4, kea6) }
 func FuzzDnsmasq(f *testing.F)  { fuzzFormat(f, "dnsmasq", dnsmasq) }
+
+func TestKeaLeasesThatASpreadsheetHasSaved(t *testing.T) {
+	const plain = "address,hwaddr,client_id,valid_lifetime,expire,hostname,state\n" +
+		"10.0.0.5,02:00:00:00:00:05,,4294967295,0,printer,0\n10.0.0.6,02:00:00:00:00:06,,4294967295,0,released,3\n"
+	for _, file := range []string{plain, strings.ReplaceAll(plain, ",", ";"), strings.ReplaceAll(plain, ",", "\t"), "Leases\n" + plain} {
+		expect(t, file, `allocation{address:"10.0.0.5" owner:"dhcp:02:00:00:00:00:05" interface:"10.0.0.0/16" `+
+			`mac:"02:00:00:00:00:05" hostname:"printer"}`)
+	}
+}

@@ -80,6 +80,15 @@ func (f *File) readKeaPart(path, text string) {
 
 var keaUsed = strings.Fields("address hwaddr hwtype client_id duid iaid valid_lifetime expire hostname state lease_type")
 
+// keaTable is a lease file that a spreadsheet has saved. As a plain sheet, its leases would get owners that allot-dhcp does not know.
+var keaTable = &tableSource{
+	titles: [][]string{{"address", "hwaddr", "validlifetime", "expire"}, {"address", "duid", "validlifetime", "expire"}},
+	read: func(s *recordSet, cell func(...string) string) {
+		s.notes.add("read as Kea's leases", "")
+		s.readKeaLease(func(title string) string { return cell(fold(title)) })
+	},
+}
+
 func (f *File) readKeaLease(cell func(title string) string) {
 	before := len(f.Problems)
 	addr, err := alloc.ParseAddr(cell("address"))
@@ -92,7 +101,7 @@ func (f *File) readKeaLease(cell func(title string) string) {
 		hardware:     f.octets("hwaddr", cell("hwaddr")),
 		client:       f.octets("the client's identifier", cmp.Or(cell("client_id"), cell("duid"))),
 		iaid:         uint32(f.number("iaid", cmp.Or(cell("iaid"), "0"), 32)),
-		hostname: keaEscape.ReplaceAllStringFunc(cell("hostname"), func(escape string) string {
+		hostname: keaEscape.ReplaceAllStringFunc(trim(cell("hostname")), func(escape string) string {
 			octet, _ := hex.DecodeString(escape[len("&#x"):]) // The pattern has checked it.
 			return string(octet)
 		}),

@@ -52,8 +52,7 @@ type tableSource struct {
 
 var tableSources = []*tableSource{
 	windowsOptions, windowsClients, windowsScopes, windowsExclusions6, windowsReservationList, infobloxList,
-	awsTable,
-	vlanList,
+	awsTable, keaTable, vlanList,
 }
 
 func textFormats() (formats []string) {
